@@ -1,0 +1,92 @@
+//! Times scenes with bevy_opencl and with its peers. `docs/performance.md` has the method.
+
+mod cloud;
+mod hanabi;
+mod measure;
+mod ours;
+mod report;
+mod scenes;
+
+use std::process::{Command, ExitCode, Stdio};
+
+use bevy::prelude::Result;
+use clap::Parser;
+use measure::{Job, Measurement};
+
+/// Times scenes with bevy_opencl and with its peers.
+#[derive(Parser)]
+struct Options {
+    /// The scenes to run [default: all]
+    #[arg(value_name = "SCENE", value_parser = clap::builder::PossibleValuesParser::new(scenes::SCENES.map(|scene| scene.name)))]
+    scenes: Vec<String>,
+    /// Print a line of JSON for each result, in place of the table
+    #[arg(long)]
+    json: bool,
+    /// The number of particles [default: each scene's own]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    count: Option<u32>,
+    /// Seeds the particles' random numbers
+    #[arg(long, default_value_t = 1)]
+    seed: u32,
+    /// Timed frames for each result
+    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..=3000))]
+    frames: u32,
+    /// Skip the peers, and with them the checks and ratios that need one
+    #[arg(long)]
+    no_peers: bool,
+    /// Run one job, given as JSON, and print its measurement
+    #[arg(long, hide = true)]
+    job: Option<String>,
+}
+
+fn main() -> ExitCode {
+    match run(&Options::parse()) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Returns whether every check held.
+fn run(options: &Options) -> Result<bool> {
+    if let Some(job) = &options.job {
+        println!("{}", serde_json::to_string(&measure::measure(&serde_json::from_str(job)?)?)?);
+        return Ok(true);
+    }
+    let mut report = report::Report::new(options.json);
+    let is_chosen =
+        |name| options.scenes.is_empty() || options.scenes.iter().any(|chosen| chosen == name);
+    for scene in scenes::SCENES.iter().filter(|scene| is_chosen(scene.name)) {
+        let cloud = scene.cloud.map(|cloud| cloud::Cloud {
+            count: options.count.unwrap_or(cloud.count),
+            seed: options.seed,
+            ..cloud
+        });
+        let run = |engine| in_own_process(&Job { engine, cloud, frames: options.frames });
+        let peer = (!options.no_peers).then(|| run(measure::Engine::Hanabi)).transpose()?;
+        if let Some(peer) = &peer {
+            report.add(scene.name, peer, None, None)?;
+        }
+        for &(engine, target) in scene.targets {
+            let ours = run(engine)?;
+            report.add(scene.name, &ours, peer.as_ref(), Some(target))?;
+        }
+    }
+    Ok(report.finish())
+}
+
+/// Keeps one job's memory, threads and crashes from the next.
+fn in_own_process(job: &Job) -> Result<Measurement> {
+    let job = serde_json::to_string(job)?;
+    let output = Command::new(std::env::current_exe()?)
+        .args(["--job", &job])
+        .stderr(Stdio::inherit())
+        .output()?;
+    if !output.status.success() {
+        return Err(format!("{job} ended with {}", output.status).into());
+    }
+    Ok(serde_json::from_slice(&output.stdout)?)
+}

@@ -1,0 +1,59 @@
+//! The scenes and their targets.
+
+use crate::{cloud::Cloud, measure::Engine};
+
+pub struct Scene {
+    pub name: &'static str,
+    pub cloud: Option<Cloud>,
+    pub targets: &'static [(Engine, Target)],
+}
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    /// At most this many milliseconds over the empty app.
+    Overhead(f64),
+    /// The peer's frame is at least this many times as long.
+    Frame(f64),
+    /// The peer's time over the empty app is at least this many times as long.
+    Simulation(f64),
+}
+
+const MILLION: u32 = 1 << 20;
+
+const fn cloud(count: u32, emitters: u32, drawn: bool) -> Option<Cloud> {
+    Some(Cloud { count, emitters, drawn, seed: 0 })
+}
+
+use Engine::{Ours, OursStaged};
+use Target::{Frame, Overhead, Simulation};
+
+pub const SCENES: [Scene; 7] = [
+    Scene { name: "empty", cloud: None, targets: &[(Ours, Overhead(0.05))] },
+    Scene { name: "cloud-65k", cloud: cloud(65_536, 1, true), targets: &[(Ours, Frame(1.0))] },
+    Scene {
+        name: "cloud-1m",
+        cloud: cloud(MILLION, 1, true),
+        targets: &[(Ours, Frame(3.0)), (OursStaged, Frame(2.0))],
+    },
+    Scene {
+        name: "cloud-16m",
+        cloud: cloud(16 * MILLION, 1, true),
+        targets: &[(Ours, Frame(20.0)), (OursStaged, Frame(3.0))],
+    },
+    Scene {
+        name: "cloud-16m-hidden",
+        cloud: cloud(16 * MILLION, 1, false),
+        targets: &[(Ours, Simulation(2.0))],
+    },
+    // This target is for a machine with no GPU.
+    Scene {
+        name: "cloud-1m-hidden",
+        cloud: cloud(MILLION, 1, false),
+        targets: &[(Ours, Simulation(10.0))],
+    },
+    Scene {
+        name: "emitters-1000",
+        cloud: cloud(1_000_000, 1000, true),
+        targets: &[(Ours, Frame(8.0))],
+    },
+];

@@ -1,0 +1,61 @@
+use std::fmt;
+
+use bevy::prelude::*;
+use bevy_opencl_runtime::Error;
+
+/// Something went wrong. It is logged, observers of this event hear of it, and the game runs on.
+///
+/// An error that recurs every frame is reported when it first appears.
+#[derive(Event, Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ClError {
+    /// The entity whose work failed, if there is one.
+    pub entity: Option<Entity>,
+    /// What went wrong.
+    pub kind: ClErrorKind,
+}
+
+/// The cause of a [`ClError`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message documents its variant and fields")]
+pub enum ClErrorKind {
+    #[error(transparent)]
+    Runtime(#[from] Error),
+    #[error("could not build {program}:\n{log}")]
+    Build { program: String, log: String },
+    #[error("kernel `{kernel}` was not launched, because its program failed to build")]
+    NotBuilt { kernel: String },
+    #[error(
+        "the command was refused: {commands} commands with {bytes} bytes of uploads already wait \
+         for the device. Enqueue per-frame work in the `ClUpdate` schedule, which keeps pace with it"
+    )]
+    Backlog { commands: usize, bytes: u64 },
+    #[error("`{field}` {problem}")]
+    Invalid { field: &'static str, problem: String },
+}
+
+impl ClErrorKind {
+    /// Passes if `holds`; otherwise says that `field` must be `rule`, and is `value`.
+    pub fn require(
+        holds: bool,
+        field: &'static str,
+        rule: impl fmt::Display,
+        value: impl fmt::Debug,
+    ) -> Result<(), Self> {
+        if holds {
+            return Ok(());
+        }
+        Err(Self::Invalid { field, problem: format!("must be {rule}, but is {value:?}") })
+    }
+}
+
+impl fmt::Display for ClError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.entity {
+            Some(entity) => write!(f, "entity {entity}: {}", self.kind),
+            None => self.kind.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for ClError {}

@@ -1,0 +1,129 @@
+use bevy::{
+    app::MainScheduleOrder,
+    ecs::schedule::{ScheduleLabel, SingleThreadedExecutor},
+    prelude::*,
+};
+
+use crate::{
+    ClContext, ClQueue, ClStatus, DeviceChoice, Profiling, Simulated, context, dispatch, frame,
+    profiling, program, readback,
+};
+
+/// Opens an OpenCL device and runs kernels on it. Add it after `DefaultPlugins`, or after
+/// `MinimalPlugins` and `AssetPlugin`.
+///
+/// Insert [`ClSettings`] before the app runs to configure it.
+#[derive(Default)]
+pub struct ClPlugin;
+
+/// How [`ClPlugin`] sets up OpenCL.
+#[derive(Resource, Clone, Debug)]
+pub struct ClSettings {
+    /// The device to open at start-up. The default reads `BEVY_OPENCL_DEVICE`, and otherwise picks
+    /// the best.
+    pub device: DeviceChoice,
+    /// Whether device time is measured. Read at start-up.
+    pub profiling: Profiling,
+    /// When results arrive.
+    pub results: ResultTiming,
+    /// How many frames the device may have unfinished before per-frame work is skipped.
+    pub max_frames_in_flight: usize,
+}
+
+impl Default for ClSettings {
+    fn default() -> Self {
+        let device = std::env::var_os("BEVY_OPENCL_DEVICE").unwrap_or_default();
+        Self {
+            device: DeviceChoice::from(&*device.to_string_lossy()),
+            profiling: Profiling::On,
+            results: ResultTiming::NextFrame,
+            max_frames_in_flight: 2,
+        }
+    }
+}
+
+/// When a frame's results reach observers and the renderer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ResultTiming {
+    /// Once the device has them, normally in the next frame. The game never waits.
+    #[default]
+    NextFrame,
+    /// At the end of the same frame. The game waits for the device.
+    SameFrame,
+}
+
+/// The schedule for work that is enqueued every frame.
+///
+/// It runs after `Last`, in frames where the device can take more work, and never without OpenCL.
+/// In it, `Res<Time>` is [`Time<Simulated>`](Simulated).
+#[derive(ScheduleLabel, Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ClUpdate;
+
+/// Runs right after [`ClUpdate`], and holds the [`ClSystems`].
+#[derive(ScheduleLabel, Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ClPostUpdate;
+
+/// The stages of [`ClPostUpdate`], in order.
+#[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ClSystems {
+    /// Uploads what simulations share, such as force fields.
+    Prepare,
+    /// Launches kernel entities. This set is also in `FixedLast`, for [`ClRun::FixedStep`].
+    ///
+    /// [`ClRun::FixedStep`]: crate::ClRun::FixedStep
+    Kernels,
+    /// Steps the built-in simulations.
+    Simulate,
+    /// Downloads for [`ClReadback`](crate::ClReadback).
+    Readback,
+    /// Hands buffers to the renderer.
+    Handoff,
+}
+
+#[derive(ScheduleLabel, Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum FrameEdge {
+    Begin,
+    End,
+}
+
+impl Plugin for ClPlugin {
+    fn build(&self, app: &mut App) {
+        // These hold few systems, which a thread pool would only slow down.
+        for label in [
+            FrameEdge::Begin.intern(),
+            FrameEdge::End.intern(),
+            ClUpdate.intern(),
+            ClPostUpdate.intern(),
+        ] {
+            app.edit_schedule(label, |schedule| {
+                schedule.set_executor(SingleThreadedExecutor::new());
+            });
+        }
+        let mut order = app.world_mut().resource_mut::<MainScheduleOrder>();
+        order.insert_after(First, FrameEdge::Begin);
+        order.insert_after(Last, FrameEdge::End);
+
+        use ClSystems::*;
+        app.init_resource::<ClSettings>()
+            .init_resource::<ClStatus>()
+            .init_resource::<ClContext>()
+            .init_resource::<ClQueue>()
+            .init_resource::<Time<Simulated>>()
+            .init_resource::<frame::RecentErrors>()
+            .register_type::<crate::WorkSize>()
+            .add_plugins((program::plugin, profiling::plugin))
+            .configure_sets(ClPostUpdate, (Prepare, Kernels, Simulate, Readback, Handoff).chain())
+            // For apps that are updated by hand and never run `cleanup`.
+            .add_systems(PreStartup, context::open)
+            .add_systems(FrameEdge::Begin, (program::update_builds, frame::begin).chain())
+            .add_systems(FixedLast, dispatch::launch_fixed_step.in_set(Kernels))
+            .add_systems(ClPostUpdate, dispatch::launch_frame.in_set(Kernels))
+            .add_systems(ClPostUpdate, readback::download.in_set(Readback))
+            .add_systems(FrameEdge::End, frame::end);
+    }
+
+    // By now every plugin has finished, so the renderer has named its GPU.
+    fn cleanup(&self, app: &mut App) {
+        context::open(app.world_mut());
+    }
+}

@@ -1,0 +1,160 @@
+//! Takes each program from changed source, through its headers, to the compiler and back.
+
+use bevy::{
+    asset::{AssetLoadFailedEvent, AssetPath, LoadState},
+    platform::collections::HashMap,
+    prelude::*,
+};
+use bevy_opencl_runtime::{Compiler, PendingProgram, Program};
+
+use super::{
+    ClHeaders, ClProgram,
+    asset::{HeaderFile, SourceFile},
+    includes::{self, Fetched, Include},
+};
+use crate::{ClErrorKind, ClKernel, ClQueue};
+
+// Fields drop in order: pending builds are cancelled before the compiler waits for the rest.
+#[derive(Resource, Default)]
+pub struct Builds {
+    programs: HashMap<AssetId<ClProgram>, Build>,
+    compiler: Option<Compiler>,
+}
+
+#[derive(Default)]
+struct Build {
+    stage: Stage,
+    /// Keeps the headers loaded and watched, those that are missing included.
+    headers: HashMap<AssetPath<'static>, Handle<HeaderFile>>,
+}
+
+#[derive(Default)]
+enum Stage {
+    #[default]
+    GatheringHeaders,
+    Compiling(PendingProgram),
+    Done,
+}
+
+impl Builds {
+    pub(crate) fn attach(&mut self, compiler: Compiler) {
+        self.compiler = Some(compiler);
+    }
+}
+
+/// A run condition: true once every program that is loaded or in use has built or failed to, and
+/// always without OpenCL.
+pub fn programs_built(
+    builds: Res<Builds>,
+    queue: Res<ClQueue>,
+    programs: Res<Assets<ClProgram>>,
+    kernels: Query<&ClKernel>,
+) -> bool {
+    let mut in_use = programs.ids().chain(kernels.iter().map(|kernel| kernel.program.id()));
+    builds.compiler.is_none()
+        || !queue.has_held()
+            && builds.programs.values().all(|build| matches!(build.stage, Stage::Done))
+            && !in_use.any(|program| queue.programs.is_pending(program))
+}
+
+pub(crate) fn update_builds(
+    mut builds: ResMut<Builds>,
+    mut queue: ResMut<ClQueue>,
+    mut program_events: MessageReader<AssetEvent<ClProgram>>,
+    mut header_events: MessageReader<AssetEvent<HeaderFile>>,
+    mut load_failures: MessageReader<AssetLoadFailedEvent<ClProgram>>,
+    programs: Res<Assets<ClProgram>>,
+    header_files: Res<Assets<HeaderFile>>,
+    built_in: Res<ClHeaders>,
+    server: Res<AssetServer>,
+) {
+    let Builds { programs: builds, compiler: Some(compiler) } = &mut *builds else { return };
+    for failure in load_failures.read() {
+        conclude(&mut queue, failure.id, &failure.path.to_string(), Err(failure.error.to_string()));
+    }
+    for event in program_events.read() {
+        match *event {
+            AssetEvent::Added { id } | AssetEvent::Modified { id } => {
+                builds.entry(id).or_default().stage = Stage::GatheringHeaders;
+            }
+            AssetEvent::Unused { id } => {
+                builds.remove(&id);
+                queue.programs.0.remove(&id);
+            }
+            AssetEvent::Removed { .. } | AssetEvent::LoadedWithDependencies { .. } => {}
+        }
+    }
+    for event in header_events.read() {
+        let (AssetEvent::Added { id } | AssetEvent::Modified { id }) = *event else { continue };
+        for build in builds.values_mut() {
+            if build.headers.values().any(|header| header.id() == id) {
+                build.stage = Stage::GatheringHeaders;
+            }
+        }
+    }
+
+    for (&id, build) in builds.iter_mut().filter(|(_, build)| !matches!(build.stage, Stage::Done)) {
+        let Some(ClProgram(source)) = programs.get(id) else { continue };
+        let outcome = if let Stage::Compiling(pending) = &build.stage {
+            let Some(outcome) = pending.outcome() else { continue };
+            outcome.clone().map_err(|error| error.to_string())
+        } else {
+            let fetch = |from: &SourceFile, include: Include| match include {
+                Include::BuiltIn(name) => built_in.find(name).map(Some),
+                Include::File(path) => build.fetch(from, path, &server, &header_files),
+            };
+            match includes::expand(source, fetch) {
+                Ok(None) => continue,
+                Ok(Some(text)) => {
+                    build.stage = Stage::Compiling(compiler.build(text));
+                    continue;
+                }
+                Err(problem) => Err(problem),
+            }
+        };
+        build.stage = Stage::Done;
+        conclude(&mut queue, id, &source.name, outcome);
+    }
+}
+
+impl Build {
+    fn fetch(
+        &mut self,
+        from: &SourceFile,
+        path: &str,
+        server: &AssetServer,
+        files: &Assets<HeaderFile>,
+    ) -> Fetched {
+        let path = AssetPath::from(std::path::PathBuf::from(path.replace('\\', "/")));
+        let path = from.path.clone().unwrap_or_default().resolve_embed(&path);
+        if path.is_unapproved() {
+            return Err("it is outside the asset folder".to_owned());
+        }
+        let handle = self.headers.entry(path.clone()).or_insert_with(|| server.load(path));
+        match (files.get(&*handle), server.load_state(&*handle)) {
+            (Some(HeaderFile(file)), _) => Ok(Some(file.clone())),
+            (None, LoadState::Failed(error)) => Err(error.to_string()),
+            (None, _) => Ok(None),
+        }
+    }
+}
+
+/// Installs a good build. After a bad one, the last good one runs on.
+fn conclude(
+    queue: &mut ClQueue,
+    id: AssetId<ClProgram>,
+    name: &str,
+    outcome: Result<Program, String>,
+) {
+    let installed = queue.programs.0.entry(id).or_default();
+    // Editors truncate a file before they write it, and such a file compiles.
+    let outcome = outcome.and_then(|program| match program.kernels() {
+        [] => Err(format!("{name}:1: the program has no kernels")),
+        _ => Ok(program),
+    });
+    match outcome {
+        Ok(program) => *installed = Some(program),
+        Err(log) => queue.report(None, ClErrorKind::Build { program: name.to_owned(), log }),
+    }
+    queue.retry_held();
+}

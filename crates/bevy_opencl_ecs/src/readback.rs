@@ -1,0 +1,73 @@
+use std::sync::Arc;
+
+use bevy::prelude::*;
+use bevy_opencl_runtime::{BufferSlice, Error, HostData, UntypedBuffer};
+use bytemuck::Pod;
+
+use crate::{ClBuffer, ClCommand, ClQueue};
+
+/// Downloads a buffer after the frame's kernels, and triggers [`ClResult`] on this entity.
+#[derive(Component, Clone)]
+pub struct ClReadback {
+    buffer: UntypedBuffer,
+    /// Hides the element type.
+    command: Arc<dyn Fn(&ClQueue, Entity) -> ClCommand + Send + Sync>,
+    repeats: bool,
+}
+
+impl ClReadback {
+    /// Reads a buffer, or a slice of one, in every frame that the device can take.
+    pub fn every_frame<T: Pod>(source: impl Into<BufferSlice<T>>) -> Self {
+        let source = source.into();
+        Self {
+            buffer: source.buffer().clone(),
+            command: Arc::new(move |queue, entity| queue.read_command(source.clone(), entity)),
+            repeats: true,
+        }
+    }
+
+    /// Reads once, after any kernel entity that uses the buffer has been built and has run. The
+    /// component is then removed.
+    pub fn once<T: Pod>(source: impl Into<BufferSlice<T>>) -> Self {
+        Self { repeats: false, ..Self::every_frame(source) }
+    }
+}
+
+/// Downloaded data, triggered on the entity that asked for it. Clones share the data.
+#[derive(EntityEvent, Clone, Debug)]
+pub struct ClResult {
+    /// The entity that asked.
+    pub entity: Entity,
+    /// The [frame](ClQueue::frame) in which the download was submitted.
+    pub frame: u64,
+    pub(crate) data: Arc<HostData>,
+}
+
+impl ClResult {
+    /// The elements. `T` is the buffer's element type, its scalar (`f32` for `Vec4`), or `u8`.
+    pub fn slice<T: Pod>(&self) -> Result<&[T], Error> {
+        self.data.slice()
+    }
+
+    /// Whether this came from `buffer`, for an entity that reads several.
+    pub fn is_from<T: Pod>(&self, buffer: &ClBuffer<T>) -> bool {
+        self.data.source() == buffer.untyped().id()
+    }
+}
+
+pub(crate) fn download(
+    mut commands: Commands,
+    mut queue: ResMut<ClQueue>,
+    readbacks: Query<(Entity, &ClReadback)>,
+) {
+    for (entity, readback) in &readbacks {
+        if queue.is_waiting(&readback.buffer) {
+            continue;
+        }
+        let command = (readback.command)(&queue, entity);
+        queue.record(command);
+        if !readback.repeats {
+            commands.entity(entity).try_remove::<ClReadback>();
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The overlay's text.
+
+use std::time::Duration;
+
+use bevy::{
+    diagnostic::{Diagnostic, DiagnosticsStore},
+    platform::time::Instant,
+};
+use bevy_opencl_ecs::{ClContext, ClDiagnostics};
+
+use super::graph::Graph;
+use crate::ClTransport;
+
+/// A figure that is older than this is for something that no longer runs.
+pub(super) const STALE: Duration = Duration::from_secs(2);
+const MAX_ACTIVITIES: usize = 10;
+
+pub(super) fn heading(
+    context: &ClContext,
+    transport: Option<&ClTransport>,
+    graph: &Graph,
+) -> String {
+    let device = context.device().map_or("No OpenCL device", |device| device.name());
+    let transport =
+        transport.map(|transport| format!(", {}", transport.kind())).unwrap_or_default();
+    format!(
+        "{device}{transport}\nframe {:.2} ms (graph to {} ms)",
+        graph.frame_time(),
+        graph.ceiling()
+    )
+}
+
+pub(super) fn figures(store: &DiagnosticsStore, now: Instant) -> String {
+    let current = |diagnostic: &Diagnostic| {
+        diagnostic
+            .smoothed()
+            .filter(|_| diagnostic.measurement().is_some_and(|latest| now - latest.time < STALE))
+    };
+    let row = |label: &str, value: f64, unit: &str| format!("{label:<24.24}{value:>9.2} {unit}");
+    let total =
+        |label, path, scale: f64, unit| Some(row(label, current(store.get(&path)?)? * scale, unit));
+
+    let mut activities: Vec<_> = (store.iter())
+        .filter_map(|diagnostic| match diagnostic.path().components().collect::<Vec<_>>()[..] {
+            ["opencl", "kernel" | "transfer", name] => Some((name, current(diagnostic)?)),
+            _ => None,
+        })
+        .collect();
+    activities.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let activities = activities
+        .iter()
+        .take(MAX_ACTIVITIES)
+        .map(|(name, time)| row(&format!("  {name}"), *time, "ms"));
+    let others = [
+        total("queue wait", ClDiagnostics::QUEUE_WAIT, 1.0, "ms"),
+        total("result latency", ClDiagnostics::LATENCY, 1.0, "ms"),
+        total("uploaded", ClDiagnostics::BYTES_UPLOADED, 1e-3, "kB"),
+        total("downloaded", ClDiagnostics::BYTES_DOWNLOADED, 1e-3, "kB"),
+        total("device memory", ClDiagnostics::MEMORY, 1e-6, "MB"),
+    ];
+    let device = total("device time", ClDiagnostics::DEVICE_TIME, 1.0, "ms");
+    let rows: Vec<_> =
+        device.into_iter().chain(activities).chain(others.into_iter().flatten()).collect();
+    rows.join("\n")
+}

@@ -1,0 +1,66 @@
+use bevy::{
+    prelude::*,
+    render::{
+        Extract, RenderApp,
+        renderer::{RenderAdapterInfo, RenderDevice},
+    },
+};
+use bevy_opencl_ecs::{ClQueue, ClSettings, PreferredGpu, ResultTiming, runtime::RendererGpu};
+
+use crate::{DrawableFrame, Rasterizer, Transport, particles, transport};
+
+/// Connects OpenCL to the renderer. Add it after `ClPlugin`; without a renderer it does nothing.
+#[derive(Default)]
+pub struct ClRenderPlugin;
+
+/// How [`ClRenderPlugin`] moves and draws results.
+#[derive(Resource, Clone, Debug)]
+pub struct ClRenderSettings {
+    /// The transport to try at start-up; [`ClTransport`](crate::ClTransport) has the one in use.
+    /// The default reads `BEVY_OPENCL_TRANSPORT`, and is otherwise [`Transport::Shared`].
+    pub transport: Transport,
+    /// How small particles are drawn.
+    pub rasterizer: Rasterizer,
+}
+
+impl Default for ClRenderSettings {
+    fn default() -> Self {
+        let text = std::env::var_os("BEVY_OPENCL_TRANSPORT").filter(|text| !text.is_empty());
+        let transport = text.and_then(|text| {
+            let parsed = text.to_string_lossy().parse();
+            parsed.inspect_err(|error| error!("BEVY_OPENCL_TRANSPORT is ignored: {error}")).ok()
+        });
+        Self { transport: transport.unwrap_or(Transport::Shared), rasterizer: Rasterizer::Auto }
+    }
+}
+
+impl Plugin for ClRenderPlugin {
+    fn build(&self, app: &mut App) {
+        app.init_resource::<ClRenderSettings>();
+        let Some(render_app) = app.get_sub_app_mut(RenderApp) else { return };
+        render_app
+            .init_resource::<DrawableFrame>()
+            .add_systems(ExtractSchedule, extract_drawable_frame);
+        app.add_systems(PreStartup, transport::choose).add_plugins(particles::plugin);
+    }
+
+    fn finish(&self, app: &mut App) {
+        let world = app.world_mut();
+        if let (Some(info), Some(device)) =
+            (world.get_resource::<RenderAdapterInfo>(), world.get_resource::<RenderDevice>())
+        {
+            let uuid = transport::device_uuid(device.wgpu_device());
+            let gpu = RendererGpu { uuid, name: info.name.clone(), vendor_id: info.vendor };
+            world.insert_resource(PreferredGpu(gpu));
+        }
+    }
+}
+
+fn extract_drawable_frame(
+    mut drawable: ResMut<DrawableFrame>,
+    queue: Extract<Res<ClQueue>>,
+    settings: Extract<Res<ClSettings>>,
+) {
+    let delay = u64::from(settings.results == ResultTiming::NextFrame);
+    drawable.0 = queue.frame().saturating_sub(delay);
+}

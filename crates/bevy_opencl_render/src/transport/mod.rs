@@ -1,0 +1,125 @@
+//! Getting a frame of data from an OpenCL buffer into a wgpu buffer, never torn.
+
+mod receiver;
+mod sender;
+mod slots;
+mod staged;
+#[cfg_attr(not(target_os = "linux"), path = "no_vulkan.rs")]
+mod vulkan;
+
+use std::{
+    fmt,
+    str::FromStr,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use bevy::{prelude::*, render::renderer::RenderDevice};
+use bevy_opencl_ecs::ClContext;
+use bytemuck::Pod;
+pub use receiver::{DrawableFrame, HandoffReceiver};
+pub use sender::{HandoffSender, OpenFrame};
+use slots::Lease;
+pub(crate) use vulkan::device_uuid;
+
+use crate::ClRenderSettings;
+
+/// A way for results to reach the renderer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Transport {
+    /// Kernels write to memory that Vulkan allocated. Nothing is copied.
+    Shared,
+    /// Through pinned host memory. It works on every driver.
+    Staged,
+}
+
+impl fmt::Display for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Shared => "shared",
+            Self::Staged => "staged",
+        })
+    }
+}
+
+impl FromStr for Transport {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let is_named = |transport: &Self| transport.to_string().eq_ignore_ascii_case(text.trim());
+        let found = [Self::Shared, Self::Staged].into_iter().find(is_named);
+        found.ok_or_else(|| format!("the transport is `shared` or `staged`, not {text:?}"))
+    }
+}
+
+/// The transport in use. It exists from `Startup` on, if there is both OpenCL and a renderer.
+#[derive(Resource, Clone)]
+pub struct ClTransport {
+    device: wgpu::Device,
+    context: ClContext,
+    is_shared: Arc<AtomicBool>,
+}
+
+impl ClTransport {
+    /// Which it is now. A failure to share memory changes it to [`Transport::Staged`] for good.
+    pub fn kind(&self) -> Transport {
+        if self.is_shared.load(Ordering::Relaxed) { Transport::Shared } else { Transport::Staged }
+    }
+
+    fn fall_back(is_shared: &AtomicBool, reason: impl fmt::Display) {
+        if is_shared.swap(false, Ordering::Relaxed) {
+            warn!("OpenCL transport: staged from now on, because sharing failed: {reason}");
+        }
+    }
+}
+
+pub(crate) fn choose(
+    mut commands: Commands,
+    settings: Res<ClRenderSettings>,
+    context: Res<ClContext>,
+    renderer: Res<RenderDevice>,
+) {
+    let Some(opencl) = context.device() else { return };
+    let device = renderer.wgpu_device().clone();
+    let sharing = if settings.transport == Transport::Staged {
+        Err("the settings ask for it".to_owned())
+    } else if !opencl.imports_memory() {
+        Err(format!("{} cannot import Vulkan memory", opencl.name()))
+    } else {
+        vulkan::check_sharing(&device, opencl.uuid())
+    };
+    match &sharing {
+        Ok(()) => info!("OpenCL transport: shared"),
+        Err(reason) => info!("OpenCL transport: staged, because {reason}"),
+    }
+    let is_shared = Arc::new(AtomicBool::new(sharing.is_ok()));
+    commands.insert_resource(ClTransport { device, context: context.clone(), is_shared });
+}
+
+/// A channel of frames from the main world to the render world. Each frame is an array of `T` on
+/// the device and a description `M` on the host.
+pub fn handoff<T: Pod, M: Send + Sync + 'static>() -> (HandoffSender<T, M>, HandoffReceiver<M>) {
+    let (sender, receiver) = crossbeam_channel::unbounded();
+    (HandoffSender::new(sender), HandoffReceiver::new(receiver))
+}
+
+/// A finished frame on its way to the renderer.
+struct Delivery<M> {
+    frame: u64,
+    /// `None` says that there is nothing to draw.
+    content: Option<(Payload, M)>,
+}
+
+enum Payload {
+    /// OpenCL leaves the buffer alone until `lease` is dropped.
+    Shared { view: vulkan::View, lease: Box<dyn Send + Sync> },
+    /// The first `size` bytes of `upload` are still to be copied to `target`.
+    Staged { upload: Lease<staged::Upload>, target: wgpu::Buffer, size: u64 },
+}
+
+/// What the renderer may do with a handed-off buffer.
+const READ_USAGES: wgpu::BufferUsages = wgpu::BufferUsages::STORAGE
+    .union(wgpu::BufferUsages::VERTEX)
+    .union(wgpu::BufferUsages::COPY_SRC);

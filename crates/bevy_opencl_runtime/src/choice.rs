@@ -1,0 +1,161 @@
+use std::{cmp::Reverse, fmt};
+
+use crate::{Device, DeviceKind, Error, Result};
+
+/// Which device to use. Where several match, the best one wins.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum DeviceChoice {
+    /// The renderer's own GPU, then any GPU, then a CPU.
+    #[default]
+    Best,
+    /// A device of this kind.
+    Kind(DeviceKind),
+    /// The device at this position in [`Device::all`].
+    Index(usize),
+    /// A device whose name or platform name contains this text, in any case.
+    Name(String),
+}
+
+/// What identifies the GPU that draws, so that simulation can run on the same one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RendererGpu {
+    /// Vulkan's device UUID.
+    pub uuid: Option<[u8; 16]>,
+    /// The adapter's name.
+    pub name: String,
+    /// The PCI vendor id.
+    pub vendor_id: u32,
+}
+
+impl DeviceChoice {
+    /// Finds the device across all platforms. If none matches, the error lists those that exist.
+    pub fn resolve(&self, renderer: Option<&RendererGpu>) -> Result<Device> {
+        self.among(Device::all()?, renderer)
+    }
+
+    fn among(&self, devices: &[Device], renderer: Option<&RendererGpu>) -> Result<Device> {
+        let best = (devices.iter().enumerate())
+            .filter(|(index, device)| self.accepts(*index, device))
+            .min_by_key(|(_, device)| rank(device, renderer));
+        best.map(|(_, device)| device.clone()).ok_or_else(|| {
+            let line = |(index, device)| format!("  {index}: {device}");
+            let lines: Vec<_> = devices.iter().enumerate().map(line).collect();
+            Error::NoSuchDevice { choice: self.to_string(), devices: lines.join("\n") }
+        })
+    }
+
+    fn accepts(&self, position: usize, device: &Device) -> bool {
+        match self {
+            Self::Best => true,
+            Self::Kind(kind) => device.kind() == *kind,
+            Self::Index(index) => *index == position,
+            Self::Name(text) => [device.name(), &device.0.platform_name]
+                .iter()
+                .any(|name| name.to_lowercase().contains(&text.to_lowercase())),
+        }
+    }
+}
+
+/// Lower is better.
+fn rank(device: &Device, renderer: Option<&RendererGpu>) -> impl Ord + use<> {
+    let info = &device.0;
+    let likeness = renderer.map(|gpu| {
+        (
+            gpu.uuid.is_some() && gpu.uuid == info.uuid,
+            gpu.name == info.name,
+            gpu.vendor_id == info.vendor_id,
+        )
+    });
+    (info.kind, Reverse(likeness), info.shares_host_memory, Reverse(info.compute_units))
+}
+
+/// Reads `best`, `gpu`, `cpu`, an index below 100, or else part of a name (so `4090` is a name).
+impl From<&str> for DeviceChoice {
+    fn from(text: &str) -> Self {
+        let text = text.trim();
+        match (text.to_lowercase().as_str(), text.parse()) {
+            ("" | "best", _) => Self::Best,
+            ("gpu", _) => Self::Kind(DeviceKind::Gpu),
+            ("cpu", _) => Self::Kind(DeviceKind::Cpu),
+            (_, Ok(index @ ..100)) => Self::Index(index),
+            _ => Self::Name(text.to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for DeviceChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Best => f.write_str("\"best\""),
+            Self::Kind(kind) => write!(f, "the kind {kind}"),
+            Self::Index(index) => write!(f, "the index {index}"),
+            Self::Name(text) => write!(f, "the name {text:?}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{device::DeviceInfo, driver::Raw};
+
+    fn device(name: &str, kind: DeviceKind, vendor_id: u32, uuid: u8, integrated: bool) -> Device {
+        Device(Arc::new(DeviceInfo {
+            id: Raw(std::ptr::null_mut()),
+            platform: Raw(std::ptr::null_mut()),
+            platform_name: "Platform".into(),
+            name: name.into(),
+            driver: "1.0".into(),
+            kind,
+            vendor_id,
+            uuid: Some([uuid; 16]),
+            extensions: String::new(),
+            compute_units: if integrated { 96 } else { 20 },
+            shares_host_memory: integrated,
+            memory: 0,
+            max_buffer_size: 0,
+            local_memory: 0,
+            max_local_sizes: Vec::new(),
+        }))
+    }
+
+    fn machine() -> [Device; 4] {
+        [
+            device("Core i7", DeviceKind::Cpu, 0x8086, 0, true),
+            device("Iris Xe", DeviceKind::Gpu, 0x8086, 1, true),
+            device("RTX 4090", DeviceKind::Gpu, 0x10de, 2, false),
+            device("RTX 4090", DeviceKind::Gpu, 0x10de, 3, false),
+        ]
+    }
+
+    fn pick(choice: &str, renderer: Option<RendererGpu>) -> usize {
+        let picked = DeviceChoice::from(choice).among(&machine(), renderer.as_ref()).unwrap();
+        machine().iter().position(|device| *device == picked).unwrap()
+    }
+
+    #[test]
+    fn the_renderers_gpu_comes_first_then_a_discrete_one() {
+        let gpu =
+            |uuid, name: &str, vendor_id| Some(RendererGpu { uuid, name: name.into(), vendor_id });
+        assert_eq!(pick("", None), 2);
+        assert_eq!(pick("", gpu(Some([3; 16]), "RTX 4090", 0x10de)), 3);
+        assert_eq!(pick("", gpu(None, "Intel(R) Graphics (TGL GT2)", 0x8086)), 1);
+        assert_eq!(pick("", gpu(Some([0; 16]), "llvmpipe", 0x10005)), 2);
+    }
+
+    #[test]
+    fn text_overrides_the_ranking() {
+        assert_eq!(pick("CPU", None), 0);
+        assert_eq!(pick(" iris ", None), 1);
+        assert_eq!(pick("3", None), 3);
+        assert_eq!(pick("4090", None), 2);
+    }
+
+    #[test]
+    fn a_bad_choice_lists_the_devices() {
+        let error = DeviceChoice::from("Radeon").among(&machine(), None).unwrap_err().to_string();
+        assert!(error.contains("\"Radeon\"") && error.contains("1: Iris Xe (GPU"), "{error}");
+    }
+}

@@ -1,0 +1,151 @@
+use std::{
+    ops::Deref,
+    ptr,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use bytemuck::Pod;
+use crossbeam_channel::Sender;
+
+use crate::{
+    Buffer, Device, Error, Result,
+    driver::{Owned, Worker, failed},
+};
+
+/// An open device, which owns the buffers and programs used on it. Clones are cheap.
+#[derive(Clone)]
+pub struct Context(Arc<Inner>);
+
+// Fields drop in order: pending releases finish before the queue and the context go.
+struct Inner {
+    releases: Sender<Box<dyn Send>>,
+    _releaser: Worker,
+    service_queue: Owned,
+    handle: Owned,
+    device: Device,
+    memory_in_use: AtomicU64,
+}
+
+impl Context {
+    /// Opens a device.
+    pub fn new(device: Device) -> Result<Self> {
+        let platform = device.0.platform.0 as isize;
+        let properties = [cl3::context::CL_CONTEXT_PLATFORM, platform, 0];
+        let devices = [device.0.id.0];
+        let raw =
+            cl3::context::create_context(&devices, properties.as_ptr(), None, ptr::null_mut())
+                .map_err(failed("clCreateContext"))?;
+        // SAFETY: The context was just created.
+        let handle = unsafe { Owned::new(raw, cl3::context::release_context) };
+        let (releases, released) = crossbeam_channel::unbounded();
+        Ok(Self(Arc::new(Inner {
+            releases,
+            _releaser: Worker::spawn("OpenCL release", move || released.iter().for_each(drop))?,
+            service_queue: create_queue(&handle, &device, 0)?,
+            handle,
+            device,
+            memory_in_use: AtomicU64::new(0),
+        })))
+    }
+
+    /// The device that was opened.
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// Bytes of device memory that buffers hold now.
+    pub fn memory_in_use(&self) -> u64 {
+        self.0.memory_in_use.load(Ordering::Relaxed)
+    }
+
+    /// A buffer of `len` zeroed elements, refused if the device has no room for it.
+    pub fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        self.check_room(len as u128 * size_of::<T>() as u128)?;
+        Ok(Buffer::zeroed(len))
+    }
+
+    /// A buffer that starts as `data`, refused if the device has no room for it.
+    pub fn buffer_from<T: Pod + Send + Sync>(&self, data: Vec<T>) -> Result<Buffer<T>> {
+        self.check_room(size_of_val(data.as_slice()) as u128)?;
+        Ok(Buffer::from_vec(data))
+    }
+
+    /// Returns `bytes` if a buffer of that size fits.
+    pub(crate) fn check_room(&self, bytes: u128) -> Result<u64> {
+        let limit = self.device().max_buffer_size();
+        if bytes > limit.into() {
+            return Err(Error::BufferTooLarge { bytes, limit });
+        }
+        let (bytes, used, total) = (bytes as u64, self.memory_in_use(), self.device().memory());
+        if used + bytes > total {
+            return Err(Error::OutOfMemory { bytes, used, total });
+        }
+        Ok(bytes)
+    }
+
+    pub(crate) fn raw(&self) -> *mut std::ffi::c_void {
+        self.0.handle.raw()
+    }
+
+    pub(crate) fn raw_device(&self) -> *mut std::ffi::c_void {
+        self.device().0.id.0
+    }
+
+    /// A queue for set-up work that must not wait behind the user's kernels.
+    pub(crate) fn service_queue(&self) -> &Owned {
+        &self.0.service_queue
+    }
+
+    pub(crate) fn create_queue(&self, properties: u64) -> Result<Owned> {
+        create_queue(&self.0.handle, self.device(), properties)
+    }
+
+    /// Ties `object`, which occupies `bytes` of device memory, to this context.
+    pub(crate) fn adopt<T: Send>(&self, object: T, bytes: u64) -> Resident<T> {
+        self.0.memory_in_use.fetch_add(bytes, Ordering::Relaxed);
+        Resident { object: Some(object), context: self.clone(), bytes }
+    }
+}
+
+fn create_queue(context: &Owned, device: &Device, properties: u64) -> Result<Owned> {
+    use cl3::command_queue::{create_command_queue, release_command_queue};
+    // SAFETY: The device is the context's, and the new queue is handed straight to its owner.
+    unsafe {
+        create_command_queue(context.raw(), device.0.id.0, properties)
+            .map(|queue| Owned::new(queue, release_command_queue))
+            .map_err(failed("clCreateCommandQueue"))
+    }
+}
+
+/// A driver object that keeps its context open and is released on the context's own thread,
+/// because a release can wait for running kernels.
+pub(crate) struct Resident<T: Send + 'static> {
+    object: Option<T>,
+    context: Context,
+    bytes: u64,
+}
+
+impl<T: Send> Resident<T> {
+    pub fn within(&self, context: &Context) -> Result<&T> {
+        if Arc::ptr_eq(&self.context.0, &context.0) { Ok(self) } else { Err(Error::ForeignContext) }
+    }
+}
+
+impl<T: Send> Deref for Resident<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.object.as_ref().expect("only drop takes the object")
+    }
+}
+
+impl<T: Send> Drop for Resident<T> {
+    fn drop(&mut self) {
+        let context = &self.context.0;
+        context.memory_in_use.fetch_sub(self.bytes, Ordering::Relaxed);
+        let _ = context.releases.send(Box::new(self.object.take()));
+    }
+}

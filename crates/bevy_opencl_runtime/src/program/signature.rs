@@ -1,0 +1,178 @@
+//! A kernel's parameters, and the check of arguments against them. Drivers check only sizes, if
+//! that, and some crash on a number passed for a pointer.
+
+use std::{borrow::Cow, fmt};
+
+use cl3::kernel as cl_kernel;
+
+use crate::{
+    ArgError, ArgKey, Args, Result,
+    args::ArgValue,
+    data_type::{HostType, Vector},
+    driver::{Owned, failed},
+};
+
+pub(super) struct Signature {
+    pub parameters: Vec<Parameter>,
+}
+
+pub(super) struct Parameter {
+    name: String,
+    passing: Passing,
+    /// The value's type, or the type pointed to.
+    pub type_name: String,
+    vector: Option<Vector>,
+    /// The size of that type; `None` for `void` and for a struct that could not be measured.
+    pub size: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Passing {
+    Value,
+    Global,
+    Constant,
+    Local,
+    /// An image, a sampler or a pipe.
+    Opaque,
+}
+
+impl Signature {
+    pub fn query(kernel: &Owned) -> Result<Self> {
+        let count = cl_kernel::get_kernel_info(kernel.raw(), cl_kernel::CL_KERNEL_NUM_ARGS)
+            .map_err(failed("clGetKernelInfo"))?;
+        let parameters = (0..count.to_uint()).map(|index| Parameter::query(kernel, index));
+        Ok(Self { parameters: parameters.collect::<Result<_>>()? })
+    }
+
+    /// Pairs each parameter, in order, with an argument that fits it.
+    pub fn bind<'a>(
+        &'a self,
+        args: &'a Args,
+    ) -> Result<Vec<(&'a Parameter, &'a ArgValue)>, ArgError> {
+        let mut values = vec![None; self.parameters.len()];
+        for (key, arg) in args.entries() {
+            let position = match key {
+                ArgKey::Name(name) => self.parameters.iter().position(|known| known.name == *name),
+                ArgKey::Position(position) => Some(*position).filter(|_| *position < values.len()),
+            };
+            let position = position.ok_or_else(|| ArgError::Unknown {
+                key: key.to_string(),
+                given: arg.to_string(),
+                signature: self.to_string(),
+            })?;
+            let parameter = &self.parameters[position];
+            let name = || parameter.name.clone();
+            if !parameter.accepts(&arg.0) {
+                let (expected, given) = (parameter.expectation(), arg.to_string());
+                return Err(ArgError::Mismatch { name: name(), expected, given });
+            }
+            if values[position].replace(&arg.0).is_some() {
+                return Err(ArgError::Repeated { name: name() });
+            }
+        }
+        let pair = |(parameter, value): (&'a Parameter, Option<_>)| {
+            let missing = || ArgError::Missing {
+                name: parameter.name.clone(),
+                expected: parameter.declared_type(),
+            };
+            Ok((parameter, value.ok_or_else(missing)?))
+        };
+        self.parameters.iter().zip(values).map(pair).collect()
+    }
+}
+
+impl Parameter {
+    fn query(kernel: &Owned, index: u32) -> Result<Self> {
+        let query = |what| {
+            cl_kernel::get_kernel_arg_info(kernel.raw(), index, what)
+                .map_err(failed("clGetKernelArgInfo"))
+        };
+        let declared = String::from(query(cl_kernel::CL_KERNEL_ARG_TYPE_NAME)?);
+        let type_name = declared.strip_suffix('*').unwrap_or(&declared).trim().to_owned();
+        let access = query(cl_kernel::CL_KERNEL_ARG_ACCESS_QUALIFIER)?.to_uint();
+        let passing = match query(cl_kernel::CL_KERNEL_ARG_ADDRESS_QUALIFIER)?.to_uint() {
+            _ if access != cl_kernel::CL_KERNEL_ARG_ACCESS_NONE => Passing::Opaque,
+            _ if type_name == "sampler_t" => Passing::Opaque,
+            cl_kernel::CL_KERNEL_ARG_ADDRESS_GLOBAL => Passing::Global,
+            cl_kernel::CL_KERNEL_ARG_ADDRESS_CONSTANT => Passing::Constant,
+            cl_kernel::CL_KERNEL_ARG_ADDRESS_LOCAL => Passing::Local,
+            _ => Passing::Value,
+        };
+        let (vector, size) = Vector::parse(&type_name).unzip();
+        let name = query(cl_kernel::CL_KERNEL_ARG_NAME)?.into();
+        Ok(Self { name, passing, type_name, vector, size })
+    }
+
+    /// Whether only the compiler knows the size of its type.
+    pub fn needs_measuring(&self) -> bool {
+        let carries_data = !matches!(self.passing, Passing::Opaque | Passing::Local);
+        carries_data && self.size.is_none() && self.type_name != "void"
+    }
+
+    fn accepts(&self, value: &ArgValue) -> bool {
+        match (self.passing, value) {
+            (Passing::Value, ArgValue::Value(host, _)) => self.accepts_value(host),
+            (Passing::Global | Passing::Constant, ArgValue::Buffer(buffer)) => {
+                self.accepts_elements(&buffer.element())
+            }
+            (Passing::Local, ArgValue::Local(bytes)) => *bytes > 0,
+            _ => false,
+        }
+    }
+
+    fn accepts_value(&self, host: &HostType) -> bool {
+        match (self.vector, host.vector()) {
+            (Some(expected), Some(given)) if expected == given => true,
+            (Some(expected), Some(given)) if expected.scalar != given.scalar => false,
+            _ => self.size == Some(host.size),
+        }
+    }
+
+    fn accepts_elements(&self, host: &HostType) -> bool {
+        let Some(size) = self.size else { return true };
+        match (self.vector, host.vector()) {
+            (Some(expected), Some(given)) => expected.overlays(size, given, host.size),
+            (Some(Vector { lanes: 1, .. }), None) => host.size.is_multiple_of(size),
+            _ => size == host.size,
+        }
+    }
+
+    /// A packed `Vec3` becomes a `float3`, which has a fourth, unused lane.
+    pub fn pad<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        let mut bytes = Cow::Borrowed(bytes);
+        if let Some(size) = self.size.filter(|size| *size > bytes.len()) {
+            bytes.to_mut().resize(size, 0);
+        }
+        bytes
+    }
+
+    fn declared_type(&self) -> String {
+        let name = &self.type_name;
+        match self.passing {
+            Passing::Value | Passing::Opaque => name.clone(),
+            Passing::Global => format!("global {name}*"),
+            Passing::Constant => format!("constant {name}*"),
+            Passing::Local => format!("local {name}*"),
+        }
+    }
+
+    fn expectation(&self) -> String {
+        let declared = self.declared_type();
+        match (self.passing, self.size) {
+            (Passing::Value, Some(size)) => format!("`{declared}` ({size} bytes)"),
+            (Passing::Global | Passing::Constant, Some(size)) => {
+                format!("`{declared}` ({size} bytes each)")
+            }
+            (Passing::Opaque, _) => format!("`{declared}`, which is not supported"),
+            _ => format!("`{declared}`"),
+        }
+    }
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let declare =
+            |parameter: &Parameter| format!("{} {}", parameter.declared_type(), parameter.name);
+        f.write_str(&self.parameters.iter().map(declare).collect::<Vec<_>>().join(", "))
+    }
+}

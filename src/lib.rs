@@ -1,0 +1,41 @@
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+use bevy::app::{PluginGroup, PluginGroupBuilder};
+pub use bevy_opencl_ecs::*;
+#[cfg(feature = "particles")]
+pub use bevy_opencl_particles as particles;
+#[cfg(feature = "render")]
+pub use bevy_opencl_render as render;
+#[cfg(feature = "particles")]
+pub use bevy_opencl_world as world;
+
+/// The names that most users need.
+pub mod prelude {
+    pub use bevy_opencl_ecs::prelude::*;
+    #[cfg(feature = "particles")]
+    pub use bevy_opencl_particles::prelude::*;
+    #[cfg(feature = "render")]
+    pub use bevy_opencl_render::prelude::*;
+    #[cfg(feature = "particles")]
+    pub use bevy_opencl_world::prelude::*;
+
+    pub use crate::OpenClPlugins;
+}
+
+/// Every plugin of the enabled features. Add it after `DefaultPlugins`, or, with no renderer, after
+/// `MinimalPlugins` and `AssetPlugin`.
+pub struct OpenClPlugins;
+
+impl PluginGroup for OpenClPlugins {
+    fn build(self) -> PluginGroupBuilder {
+        let group = PluginGroupBuilder::start::<Self>().add(ClPlugin);
+        #[cfg(feature = "render")]
+        let group = group.add(render::ClRenderPlugin);
+        #[cfg(feature = "overlay")]
+        let group = group.add(render::ClOverlayPlugin);
+        #[cfg(feature = "particles")]
+        let group = group.add(world::ClWorldPlugin).add(particles::ClParticlesPlugin);
+        group
+    }
+}
