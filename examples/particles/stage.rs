@@ -1,7 +1,11 @@
 //! The camera and the meshes that the particles fly among.
 
-use bevy::{core_pipeline::tonemapping::Tonemapping, post_process::bloom::Bloom, prelude::*};
+use bevy::{
+    core_pipeline::tonemapping::Tonemapping, post_process::bloom::Bloom, prelude::*,
+    render::renderer::RenderAdapterInfo,
+};
 use bevy_opencl::prelude::*;
+use wgpu::DeviceType;
 
 pub const CENTER: Vec3 = vec3(0.0, 3.4, 0.0);
 
@@ -15,8 +19,11 @@ fn spawn(
     mut commands: Commands,
     mut meshes: ResMut<Assets<Mesh>>,
     mut materials: ResMut<Assets<StandardMaterial>>,
+    adapter: Res<RenderAdapterInfo>,
 ) {
-    commands.spawn((Camera3d::default(), Tonemapping::TonyMcMapface, Bloom::NATURAL));
+    // A software renderer takes several times as long with MSAA.
+    let msaa = if adapter.device_type == DeviceType::Cpu { Msaa::Off } else { Msaa::Sample4 };
+    commands.spawn((Camera3d::default(), Tonemapping::TonyMcMapface, Bloom::NATURAL, msaa));
     commands.spawn(ClOverlay);
 
     let mut stone = |lightness, roughness| {

@@ -28,8 +28,8 @@ pub(crate) struct Emission {
     births: VecDeque<(f64, u64)>,
     /// The fraction of a particle that the rate has earned.
     earned: f64,
-    /// Where the emitter was at the last step.
-    origin: Vec3,
+    /// Where the emitter was at the last step. It stays there while its transform is not finite.
+    transform: Affine3A,
 }
 
 /// The simulated time that a step ends at, and its length, in seconds.
@@ -40,9 +40,9 @@ pub(crate) struct Step {
 }
 
 impl Emission {
-    pub fn new(effect: ParticleEffect, slot: u32, seed: u32, origin: Vec3) -> Self {
+    pub fn new(effect: ParticleEffect, slot: u32, seed: u32, transform: Affine3A) -> Self {
         let (pages, births) = default();
-        Self { effect, slot, pages, seed, oldest: 0, next: 0, births, earned: 0.0, origin }
+        Self { effect, slot, pages, seed, oldest: 0, next: 0, births, earned: 0.0, transform }
     }
 
     /// Gives back the pages whose particles must all have died by the end of `step`.
@@ -65,7 +65,7 @@ impl Emission {
     pub fn advance(
         &mut self,
         step: Step,
-        transform: Affine3A,
+        transform: Option<Affine3A>,
         control: &mut Mut<EmitterControl>,
         pages: &mut Pages,
         context: &ClContext,
@@ -80,13 +80,14 @@ impl Emission {
         let youngest_age = if earned >= 1.0 { self.earned / rate } else { step.length };
         let had_room = born == 0 || self.add(born, step.end - youngest_age, pages, context);
 
-        let origin = Vec3::from(transform.translation);
+        let transform = transform.unwrap_or(self.transform);
+        let travel =
+            transform.translation - std::mem::replace(&mut self.transform, transform).translation;
         let (effect, matrix) = (&self.effect, Mat4::from(transform));
         let noise = effect.curl_noise.unwrap_or(crate::CurlNoise { strength: 0.0, ..default() });
         let row = DeviceEmitter {
             rows: [0, 1, 2].map(|row| matrix.row(row)),
-            travel_and_radius: (origin - std::mem::replace(&mut self.origin, origin))
-                .extend(effect.shape.radius()),
+            travel_and_radius: travel.extend(effect.shape.radius()),
             velocity_and_attraction: effect.velocity.extend(effect.attraction),
             gravity_and_drag: effect.gravity.extend(effect.drag),
             noise_shift_and_strength: (noise.drift.as_dvec3() * step.end)
@@ -111,8 +112,8 @@ impl Emission {
 
     fn add(&mut self, count: u64, last_birth: f64, pages: &mut Pages, context: &ClContext) -> bool {
         let next = self.next.saturating_add(count);
-        let missing =
-            self.oldest / PAGE_PARTICLES + self.pages.len() as u64..next.div_ceil(PAGE_PARTICLES);
+        let first_missing = self.oldest / PAGE_PARTICLES + self.pages.len() as u64;
+        let missing = first_missing..next.div_ceil(PAGE_PARTICLES);
         if !pages.reserve(context, missing.end - missing.start) {
             return false;
         }

@@ -41,11 +41,8 @@ pub(crate) fn plan_step(
     for (entity, ParticleEmitter(handle), transform, mut control) in &mut emitters {
         let mut report = |error| queue.report(Some(entity), error);
         let transform = transform.affine();
-        if let Err(error) =
-            ClErrorKind::require(transform.is_finite(), "Transform", "finite", transform)
-        {
-            report(error);
-        }
+        let checked = ClErrorKind::require(transform.is_finite(), "Transform", "finite", transform);
+        let transform = checked.map(|()| transform).map_err(&mut report).ok();
         if let Some(effect) = effects.get(handle) {
             pool.follow(entity, effect, transform, &mut control).unwrap_or_else(&mut report);
         }
@@ -72,7 +69,7 @@ impl Pool {
         &mut self,
         entity: Entity,
         effect: &ParticleEffect,
-        transform: Affine3A,
+        transform: Option<Affine3A>,
         control: &mut Mut<EmitterControl>,
     ) -> Result<(), ClErrorKind> {
         if let Some(emission) = self.emissions.get_mut(&entity) {
@@ -83,6 +80,7 @@ impl Pool {
             return Ok(());
         }
         effect.validate()?;
+        let Some(transform) = transform else { return Ok(()) };
         let slot = self.free_slots.pop().unwrap_or_else(|| {
             self.table.push(DeviceEmitter::zeroed());
             self.table.len() as u32 - 1
@@ -91,10 +89,7 @@ impl Pool {
         let seed = control.seed.unwrap_or(!self.started);
         self.started = self.started.wrapping_add(1);
         control.burst(effect.burst);
-        self.emissions.insert(
-            entity,
-            Emission::new(effect.clone(), slot, seed, transform.translation.into()),
-        );
+        self.emissions.insert(entity, Emission::new(effect.clone(), slot, seed, transform));
         Ok(())
     }
 

@@ -73,8 +73,5 @@ fn describe_missing_kernel(name: &str, available: &[String]) -> String {
         [] => "it has no kernels".to_owned(),
         _ => format!("its kernels are `{}`", available.join("`, `")),
     };
-    format!(
-        "the program has no kernel `{name}`; {kernels}. \
-         A kernel cannot share its name with a built-in function such as `step` or `mix`"
-    )
+    format!("the program has no kernel `{name}`; {kernels}")
 }

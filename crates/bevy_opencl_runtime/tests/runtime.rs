@@ -109,6 +109,22 @@ fn a_wrong_argument_is_named_with_both_types() {
 }
 
 #[test]
+fn names_of_built_in_functions_work_as_the_source_has_them() {
+    let rig = Rig::new();
+    let measure =
+        rig.kernel("kernel void measure(global int* length, int step) { *length = step; }");
+    let length = Buffer::<i32>::zeroed(1);
+    rig.launch(&measure, ONE, Args::new().with("length", &length).with("step", 4)).unwrap();
+    assert_eq!(rig.read(&length), [4]);
+
+    // Compilers differ on whether a kernel may have such a name.
+    match Program::build(&rig.context, "kernel void step() {}") {
+        Ok(program) => assert_eq!(program.kernel("step").unwrap().to_string(), "step()"),
+        Err(error) => assert!(error.to_string().contains("step"), "{error}"),
+    }
+}
+
+#[test]
 fn three_lane_vectors_are_never_read_shifted() {
     let rig = Rig::new();
     let shift =

@@ -6,7 +6,7 @@ use std::{
 
 use cl3::kernel as cl_kernel;
 
-use super::signature::Signature;
+use super::signature::{Signature, name_in_source};
 use crate::{
     ArgError, Args, Context, Error, NdRange, Result, UntypedBuffer,
     args::ArgValue,
@@ -38,7 +38,7 @@ impl KernelInner {
         };
         let required = query(cl_kernel::CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?.to_vec_size();
         Ok(Self {
-            name: String::from(name).into(),
+            name: name_in_source(name.into()).into(),
             signature: Signature::query(&handle)?,
             limits: GroupLimits {
                 items: query(cl_kernel::CL_KERNEL_WORK_GROUP_SIZE)?.to_size(),

@@ -12,6 +12,11 @@ use crate::{
     driver::{Owned, failed},
 };
 
+/// PoCL renames anything that is named like a built-in function, such as `step` or `length`.
+pub(super) fn name_in_source(reported: String) -> String {
+    reported.strip_prefix("_cl_").map_or(reported.clone(), str::to_owned)
+}
+
 pub(super) struct Signature {
     pub parameters: Vec<Parameter>,
 }
@@ -99,7 +104,7 @@ impl Parameter {
             _ => Passing::Value,
         };
         let (vector, size) = Vector::parse(&type_name).unzip();
-        let name = query(cl_kernel::CL_KERNEL_ARG_NAME)?.into();
+        let name = name_in_source(query(cl_kernel::CL_KERNEL_ARG_NAME)?.into());
         Ok(Self { name, passing, type_name, vector, size })
     }
 

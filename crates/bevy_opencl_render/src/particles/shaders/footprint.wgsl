@@ -45,6 +45,7 @@ struct Key {
 // Positions are in pixels from the viewport's top left corner.
 struct Footprint {
     is_visible: bool,
+    // The corners, on whole pixels so that MSAA treats quads as it does splats.
     low: vec2<f32>,
     high: vec2<f32>,
     center: vec2<f32>,
@@ -107,16 +108,14 @@ fn footprint_of(particle: u32) -> Footprint {
     out.center = 0.5 * viewport + vec2(clip.x, -clip.y) * to_pixels;
     out.width = max(size.x, size.y);
     out.depth = clip.z / clip.w;
-    out.low = out.center - 0.5 * max(size, vec2(1.0));
-    out.high = out.center + 0.5 * max(size, vec2(1.0));
+    out.low = first_pixel(out.center - 0.5 * max(size, vec2(1.0)));
+    out.high = max(first_pixel(out.center + 0.5 * max(size, vec2(1.0))), out.low + 1.0);
     if !(all(out.high > vec2(0.0)) && all(out.low < viewport) && out.width > 0.0) {
         return out;
     }
 
     var share = 1.0;
     if out.width < TINY {
-        out.low = first_pixel(out.low);
-        out.high = max(first_pixel(out.high), out.low + 1.0);
         let ratio = size / (out.high - out.low);
         share = ratio.x * ratio.y * select(1.0, ROUND_MEAN, is_round);
     } else if is_round {

@@ -1,6 +1,6 @@
 // Adds small particles to the light buffer, and lists the others to be drawn as quads.
 
-#import bevy_opencl::footprint::{Footprint, first_pixel, footprint_of, profile, table, view}
+#import bevy_opencl::footprint::{Footprint, footprint_of, profile, table, view}
 #import bevy_opencl::light::{UNITS, pixel_index, viewport_size}
 #ifdef WIDE_ATOMICS
 #import bevy_opencl::light::{CHANNEL_BITS, CHANNEL_MASKS, overflow_index, pack_channels, unpack_channels}
@@ -113,13 +113,9 @@ fn unhidden(pixel: vec2<u32>, depth: f32) -> f32 {
 }
 
 fn add_splat(particle: u32, footprint: Footprint) {
-    let first = vec2<u32>(first_pixel(footprint.low));
-    let end = vec2<u32>(first_pixel(footprint.high));
-    if any(first >= end) {
-        return;
-    }
+    let first = vec2<u32>(footprint.low);
+    let last = vec2<u32>(footprint.high) - 1u;
     // Most particles are wholly in front of the scene or wholly behind it, and read no depth.
-    let last = end - 1u;
     let top = vec4(tiles[tile_index(first)], tiles[tile_index(vec2(last.x, first.y))]);
     let bottom = vec4(tiles[tile_index(vec2(first.x, last.y))], tiles[tile_index(last)]);
     if all(vec4(footprint.depth) < vec4(top.yw, bottom.yw)) {
@@ -131,7 +127,7 @@ fn add_splat(particle: u32, footprint: Footprint) {
 
     // One loop, so that neighbouring threads with other shapes stay in step.
     var pixel = first;
-    while pixel.y < end.y {
+    while pixel.y <= last.y {
         var share = profile(footprint.center, footprint.falloff, vec2<f32>(pixel) + 0.5);
         if !is_in_front {
             share *= unhidden(pixel, footprint.depth);

@@ -1,0 +1,144 @@
+//! Kernel entities and launches by hand.
+
+use std::time::Duration;
+
+use bevy::prelude::*;
+use bevy_opencl::prelude::*;
+use harness::{FRAME, Stepping};
+
+use crate::support::*;
+
+#[test]
+fn a_kernel_entity_runs_over_its_work_size_and_is_read_back() {
+    let mut app = compute_app();
+    let program = app.program(
+        "kernel void place(global float2* cells, float scale) {
+             size_t x = get_global_id(0), y = get_global_id(1);
+             cells[(y - 1) * 2 + x] += (float2)(x, y) * scale; }",
+    );
+    let cells = app.world().resource::<ClContext>().buffer::<Vec2>(4).unwrap();
+    let results = app.inbox::<ClResult>();
+    let entity = app.spawn((
+        ClKernel::new(program, "place"),
+        WorkSize::d2(2, 2).with_offset(&[0, 1]).unwrap(),
+        KernelArgs::new().with("cells", &cells).with(1, 2.0_f32),
+        ClReadback::every_frame(&cells),
+    ));
+    app.step();
+    app.component::<KernelArgs>(entity).set(1, 10.0_f32);
+    app.step();
+
+    let [first, second] = &results.take()[..] else { panic!("expected two results") };
+    let grid = [vec2(0., 1.), vec2(1., 1.), vec2(0., 2.), vec2(1., 2.)];
+    assert_eq!(first.slice::<Vec2>().unwrap(), grid.map(|cell| cell * 2.0));
+    assert_eq!(second.slice::<Vec2>().unwrap(), grid.map(|cell| cell * 12.0));
+    assert_eq!(
+        (first.entity, first.frame + 1, second.frame),
+        (entity, second.frame, app.queue().frame())
+    );
+    assert!(first.is_from(&cells));
+}
+
+#[test]
+fn entities_run_by_order_and_then_as_spawned() {
+    let mut app = compute_app();
+    let (program, log) = (app.program(APPEND), ClBuffer::zeroed(1));
+    app.spawn((append(&program, &log, 5), ClOrder(1)));
+    app.spawn((append(&program, &log, 2), Name::new("another archetype")));
+    app.spawn((append(&program, &log, 3), ClRun::Once));
+    app.spawn((append(&program, &log, 4), Name::new("another archetype")));
+    app.spawn((append(&program, &log, 1), ClOrder(-1)));
+    app.spawn((append(&program, &log, 9), ClRun::Stopped));
+    app.steps(2);
+    assert_eq!(app.read(&log), [123451245]);
+}
+
+#[test]
+fn fixed_step_kernels_run_once_a_step_after_their_initialiser() {
+    let mut app = compute_app();
+    let (program, log) = (app.program(APPEND), ClBuffer::zeroed(1));
+    app.insert_resource(Time::<Fixed>::from_duration(FRAME / 3 - Duration::from_micros(1)));
+    app.spawn((append(&program, &log, 1), ClRun::Once));
+    app.spawn((append(&program, &log, 2), ClRun::FixedStep));
+    app.spawn(append(&program, &log, 3));
+    app.steps(2);
+    assert_eq!(app.read(&log), [122232223]);
+}
+
+#[test]
+fn launches_by_hand_wait_for_their_build_in_order_and_hold_up_nothing_else() {
+    let mut app = compute_app();
+    let built = app.program(APPEND);
+    let unbuilt = app.world().resource::<Assets<ClProgram>>().reserve_handle();
+    let (log, other) = (ClBuffer::zeroed(1), ClBuffer::zeroed(1));
+    let (results, reader) = (app.inbox::<ClResult>(), app.spawn(()));
+    for (program, log, digit) in
+        [(&built, &log, 1), (&unbuilt, &log, 2), (&built, &log, 3), (&built, &other, 7)]
+    {
+        let (kernel, args) = append(program, log, digit);
+        app.queue().launch(&kernel, &WorkSize::default(), &args).unwrap();
+    }
+    app.queue().read(&log, reader).unwrap();
+    app.steps(3);
+    assert_eq!(app.read(&other), [7]);
+    assert!(results.take().is_empty());
+
+    app.world_mut()
+        .resource_mut::<Assets<ClProgram>>()
+        .insert(&unbuilt, ClProgram::new("late.cl", APPEND))
+        .unwrap();
+    app.settle().unwrap();
+    app.step();
+    assert_eq!(results.take()[0].slice::<u64>().unwrap(), [123]);
+}
+
+#[test]
+fn no_entity_runs_or_reads_before_an_earlier_one_on_its_buffer_is_built() {
+    let mut app = compute_app();
+    let built = app.program(APPEND);
+    let unbuilt = app.world().resource::<Assets<ClProgram>>().reserve_handle();
+    let (log, results) = (ClBuffer::zeroed(1), app.inbox::<ClResult>());
+    app.spawn((append(&unbuilt, &log, 1), ClRun::Once));
+    app.spawn((append(&built, &log, 2), ClReadback::once(&log)));
+    app.steps(3);
+    app.world_mut()
+        .resource_mut::<Assets<ClProgram>>()
+        .insert(&unbuilt, ClProgram::new("late.cl", APPEND))
+        .unwrap();
+    app.settle().unwrap();
+    app.steps(3);
+    let [result] = &results.take()[..] else { panic!("expected one result") };
+    assert_eq!(result.slice::<u64>().unwrap(), [12]);
+}
+
+#[test]
+fn a_wrong_argument_or_kernel_name_is_reported_once_for_its_entity() {
+    let mut app = compute_app();
+    let (program, log) = (app.program(APPEND), ClBuffer::zeroed(1));
+    let entity = app.spawn(append(&program, &log, 1));
+    app.component::<KernelArgs>(entity).set("digit", 1.0_f32);
+    app.steps(100);
+    assert_eq!(app.expect_error(&["append", "`digit`", "`uint`", "`f32`"]).entity, Some(entity));
+
+    app.component::<KernelArgs>(entity).set("digit", 4_u32);
+    app.step();
+    app.component::<ClKernel>(entity).name = "apend".into();
+    app.steps(100);
+    assert_eq!(app.expect_error(&["`apend`", "`append`"]).entity, Some(entity));
+    assert_eq!(app.read(&log), [4]);
+}
+
+#[test]
+fn a_buffer_that_is_too_large_is_an_error_and_the_game_goes_on() {
+    let mut app = compute_app();
+    let context = app.world().resource::<ClContext>();
+    let too_many = context.device().unwrap().memory() as usize / 8 + 1;
+    assert!(context.buffer::<u64>(too_many).unwrap_err().to_string().contains("limit"));
+
+    let (program, log) = (app.program(APPEND), ClBuffer::zeroed(1));
+    app.spawn((append(&program, &ClBuffer::zeroed(too_many), 1), ClRun::Once));
+    app.spawn((append(&program, &log, 2), ClRun::Once));
+    app.step();
+    app.expect_error(&["limit"]);
+    assert_eq!(app.read(&log), [2]);
+}

@@ -1,0 +1,14 @@
+//! The plugin through its public API. It is one binary, because each takes long to link.
+
+mod emitters;
+mod frames;
+mod headers;
+mod kernels;
+mod no_opencl;
+mod pixels;
+mod profiling;
+mod programs;
+mod stage;
+mod support;
+mod transports;
+mod work_size;

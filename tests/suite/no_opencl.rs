@@ -1,0 +1,91 @@
+//! A machine without OpenCL. The loader's answer is cached for a process, so each case gets its own.
+
+use bevy::prelude::*;
+use bevy_opencl::prelude::*;
+use harness::Stepping;
+
+use crate::support::*;
+
+/// Runs the README's kind of game, and returns what the player is told.
+fn run_game(settings: ClSettings) -> String {
+    fn setup(
+        mut commands: Commands,
+        assets: Res<AssetServer>,
+        cl: Res<ClContext>,
+        mut queue: ResMut<ClQueue>,
+    ) -> Result {
+        let log = cl.buffer(1)?;
+        queue.write(&log, 0, [1])?;
+        commands.spawn((
+            append(&assets.add(ClProgram::new("test.cl", APPEND)), &log, 1),
+            ClReadback::every_frame(&log),
+        ));
+        commands.spawn(ParticleEmitter(assets.add(ParticleEffect { rate: 100.0, ..default() })));
+        Ok(())
+    }
+    let mut app = unstarted_app(default());
+    let must_not_run = || -> () { panic!("this needs OpenCL") };
+    app.insert_resource(settings).add_systems(Startup, setup);
+    app.add_systems(Update, must_not_run.run_if(opencl_available))
+        .add_systems(ClUpdate, must_not_run);
+    app.start().unwrap();
+    app.steps(10);
+    let ClStatus::Unavailable(reason) = app.world().resource::<ClStatus>().clone() else {
+        panic!("OpenCL was found")
+    };
+    app.expect_error(&[&reason.to_string()]).to_string()
+}
+
+#[test]
+fn a_bad_device_choice_lists_the_devices_and_the_game_runs_on() {
+    let message = run_game(ClSettings { device: "Voodoo2".into(), ..default() });
+    let real = DeviceChoice::Best.resolve(None).unwrap();
+    assert!(message.contains("Voodoo2") && message.contains(real.name()), "{message}");
+}
+
+/// In the parent, runs the calling test again with `variables` set. In that child, checks the game.
+#[cfg(target_os = "linux")]
+fn check_in_child(variables: &[(&str, &std::ffi::OsStr)], words: &[&str]) {
+    const IS_CHILD: &str = "BEVY_OPENCL_TEST_CHILD";
+    if std::env::var_os(IS_CHILD).is_some() {
+        let message = run_game(default());
+        assert!(words.iter().all(|word| message.contains(word)), "{message}");
+        return;
+    }
+    let output = std::process::Command::new(std::env::current_exe().unwrap())
+        .args(["--exact", std::thread::current().name().unwrap()])
+        .env_remove("OCL_ICD_FILENAMES")
+        .envs(variables.iter().copied())
+        .env(IS_CHILD, "1")
+        .output()
+        .unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn with_no_driver_the_game_runs_on_and_is_told_what_to_install() {
+    let empty = tempfile::tempdir().unwrap();
+    check_in_child(
+        &[("OCL_ICD_VENDORS", empty.path().as_os_str())],
+        &["no OpenCL driver", "pocl-opencl-icd"],
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn with_no_library_the_game_runs_on_and_is_told_what_to_install() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("libOpenCL.so.1"), "").unwrap();
+    check_in_child(
+        &[("LD_LIBRARY_PATH", folder.path().as_os_str())],
+        &["library was not found", "ocl-icd-libopencl1"],
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_environment_chooses_the_device() {
+    check_in_child(&[("BEVY_OPENCL_DEVICE", "Voodoo3".as_ref())], &["Voodoo3"]);
+}

@@ -1,0 +1,163 @@
+//! Frames reach the renderer whole, and leave nothing behind.
+
+use bevy::{
+    prelude::*,
+    render::{
+        gpu_readback::{Readback, ReadbackComplete},
+        pipelined_rendering::PipelinedRenderingPlugin,
+    },
+};
+use bevy_opencl::{prelude::*, render::Rasterizer, runtime::DeviceKind};
+use harness::{Picture, offscreen_plugins};
+
+use crate::{stage::*, support::*};
+
+const SIDE: u32 = 64;
+
+fn stage_on(transport: Transport, is_pipelined: bool) -> Stage {
+    let plugins = if is_pipelined {
+        offscreen_plugins().enable::<PipelinedRenderingPlugin>()
+    } else {
+        offscreen_plugins()
+    };
+    let stage =
+        Stage::with(SIDE, plugins, ClRenderSettings { transport, rasterizer: Rasterizer::Splats });
+    assert_eq!(stage.app.world().resource::<ClTransport>().kind(), transport);
+    stage
+}
+
+/// Each frame paints the whole picture one shade, pixel after pixel, while nothing waits for
+/// anything. A slot that was rewritten under its reader would show two shades.
+fn check_no_frame_is_torn(transport: Transport) {
+    let mut stage = stage_on(transport, true);
+    let is_gpu =
+        stage.app.world().resource::<ClContext>().device().unwrap().kind() == DeviceKind::Gpu;
+    let (layers, pictures): (u32, _) = if is_gpu { (1024, 400) } else { (8, 60) };
+    let program = stage.app.program(
+        "kernel void paint(global float4* points, uint layers, float shade) {
+             uint i = get_global_id(0), pixel = i / layers;
+             points[i] = (float4)(pixel % 64 + 0.5f, -0.5f - pixel / 64, 0.0f, shade); }",
+    );
+    let points = ClBuffer::<Vec4>::zeroed((SIDE * SIDE * layers) as usize);
+    let colors = vec![(0.0, LinearRgba::BLACK), (1.0, LinearRgba::RED)];
+    stage.app.spawn((
+        ClKernel::new(program, "paint"),
+        WorkSize::d1(points.len()),
+        KernelArgs::new().with("points", &points).with("layers", layers),
+        ClParticles::new(&points).with_value_at(12),
+        ParticleStyle { colors, ..square(1.0, Vec3::ONE) },
+    ));
+    stage.app.add_systems(ClUpdate, |mut args: Single<&mut KernelArgs>, mut step: Local<u32>| {
+        *step += 1;
+        args.set("shade", (*step % 13 + 1) as f32 / 16.0);
+    });
+    // Earlier cameras delay the one whose picture is kept, so the renderer lags the simulation.
+    for order in -6..0 {
+        stage.app.spawn((camera(&stage.canvas), Camera { order, ..default() }));
+    }
+    stage.app.spawn(Readback::texture(stage.canvas.0.clone()));
+    let readbacks = stage.app.inbox_of(|readback: &ReadbackComplete| readback.data.clone());
+
+    let mut image =
+        stage.app.world().resource::<Assets<Image>>().get(&stage.canvas.0).unwrap().clone();
+    let mut shades = Vec::new();
+    for _ in 0..100 * pictures {
+        stage.app.update();
+        for readback in readbacks.take() {
+            image.data = Some(readback);
+            let picture = Picture(image.clone());
+            let shade = picture.at(0, 0);
+            assert_picture(&picture, |_| shade);
+            shades.push((shade.x * 16.0 / layers as f32).round() as u32);
+        }
+        shades.dedup();
+        if shades.len() > pictures {
+            break;
+        }
+    }
+    assert!(shades.len() > pictures, "the picture stopped changing: {shades:?}");
+    assert_eq!(stage.app.world().resource::<ClTransport>().kind(), transport);
+    assert_eq!(stage.app.take_errors(), []);
+}
+
+#[test]
+fn no_staged_frame_is_torn() {
+    check_no_frame_is_torn(Transport::Staged);
+}
+
+#[test]
+#[ignore = "needs a GPU that shares memory between Vulkan and OpenCL"]
+fn no_shared_frame_is_torn() {
+    check_no_frame_is_torn(Transport::Shared);
+}
+
+fn swirl(transport: Transport) -> Picture {
+    let mut stage = stage_on(transport, false);
+    let effect = ParticleEffect {
+        rate: 400_000.0,
+        speed: 5.0..=30.0,
+        lifetime: 0.3..=1.0,
+        curl_noise: Some(CurlNoise { strength: 80.0, size: 20.0, ..default() }),
+        size: 1.5,
+        ..default()
+    };
+    let effect = stage.app.world_mut().add_asset(effect);
+    stage.app.spawn((ParticleEmitter(effect), Transform::from_xyz(32.0, -32.0, 0.0)));
+    stage.app.steps(45);
+    stage.draw(Rasterizer::Splats)
+}
+
+#[test]
+#[ignore = "needs a GPU that shares memory between Vulkan and OpenCL"]
+fn both_transports_give_the_same_picture() {
+    let [shared, staged] = [Transport::Shared, Transport::Staged].map(swirl);
+    assert!(shared.total_light().x > 10_000.0);
+    assert!(shared.data == staged.data);
+}
+
+#[test]
+fn two_runs_give_the_same_picture() {
+    let [first, second] = [Transport::Staged; 2].map(swirl);
+    assert!(first.total_light().x > 10_000.0);
+    assert!(first.data == second.data);
+}
+
+#[test]
+fn the_default_shares_only_where_opencl_can_import() {
+    let stage = Stage::new(8);
+    let can_import = stage.app.world().resource::<ClContext>().device().unwrap().imports_memory();
+    assert!(can_import || stage.app.world().resource::<ClTransport>().kind() == Transport::Staged);
+}
+
+fn check_resizing_and_despawning(stage: &mut Stage, cycles: usize) {
+    for count in [1, 70_000, 300, 20_000].into_iter().cycle().take(cycles) {
+        let entity = stage.points(vec![at(4.5, 4.5); count], square(1.0, Vec3::ONE / 64.0), ());
+        assert_picture(
+            &stage.draw(Rasterizer::Splats),
+            patch([4, 4], 1, Vec3::splat(count as f32 / 64.0)),
+        );
+        stage.app.world_mut().despawn(entity);
+        stage.app.steps(1);
+        assert_picture(&stage.capture(), |_| Vec3::ZERO);
+    }
+    stage.app.steps(4);
+    assert_eq!(stage.app.world().resource::<ClContext>().memory_in_use(), 0);
+}
+
+#[test]
+fn staged_slots_follow_the_count_and_are_freed() {
+    check_resizing_and_despawning(&mut stage_on(Transport::Staged, false), 4);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs a GPU that shares memory between Vulkan and OpenCL, and no other test running"]
+fn shared_slots_follow_the_count_and_leak_no_descriptors() {
+    let mut stage = stage_on(Transport::Shared, false);
+    let [before, after] = [4, 40].map(|cycles| {
+        check_resizing_and_despawning(&mut stage, cycles);
+        std::fs::read_dir("/proc/self/fd").unwrap().count()
+    });
+    assert!(after < before + 10, "{before} descriptors became {after}");
+    assert_eq!(stage.app.world().resource::<ClTransport>().kind(), Transport::Shared);
+}
