@@ -5,8 +5,8 @@ use bevy_hanabi::{AlphaMode, Gradient, prelude::*};
 
 use crate::cloud::*;
 
-/// One effect of 16 million particles fails wgpu's validation.
-const MAX_PER_EFFECT: u32 = 1 << 22;
+/// A larger burst needs more work-groups than one wgpu dispatch allows.
+const MAX_PER_EFFECT: u32 = 65_535 * 64;
 
 /// Spawns the emitters, which wait for [`emit`]: Hanabi loses a burst while its pipelines compile.
 pub fn spawn(world: &mut World, cloud: Cloud) {

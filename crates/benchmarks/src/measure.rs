@@ -1,6 +1,6 @@
 //! Times one scene in one engine, interleaved with the empty app.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bevy::{
     camera::Hdr,
@@ -51,6 +51,9 @@ pub struct Measurement {
     pub median_ms: f64,
     pub p99_ms: f64,
     pub empty_ms: f64,
+    /// The medians of the update, the wait for OpenCL, and the wait for the renderer's GPU.
+    pub parts_ms: [f64; 3],
+    pub empty_parts_ms: [f64; 3],
     pub device_ms: Option<f64>,
     /// The sum of a last frame drawn without clipping, which is in proportion to the live count.
     pub light: f32,
@@ -82,6 +85,11 @@ pub fn measure(job: &Job) -> Result<Measurement> {
     empty.start()?;
 
     let [times, empty_times] = time_in_turns([&mut app, &mut empty], job.frames as usize);
+    if app.should_exit().is_some() {
+        return Err("the app quit".into());
+    }
+    let total = |frame: &Frame| frame.iter().sum();
+    let parts = |frames| [0, 1, 2].map(|part| percentile(frames, 50, |frame| frame[part]));
     let world = app.world();
     let adapter = world.resource::<RenderAdapterInfo>();
     let mut measurement = Measurement {
@@ -97,9 +105,11 @@ pub fn measure(job: &Job) -> Result<Measurement> {
         transport: world
             .get_resource::<ClTransport>()
             .map(|transport| transport.kind().to_string()),
-        median_ms: percentile(&times, 50),
-        p99_ms: percentile(&times, 99),
-        empty_ms: percentile(&empty_times, 50),
+        median_ms: percentile(&times, 50, total),
+        p99_ms: percentile(&times, 99, total),
+        empty_ms: percentile(&empty_times, 50, total),
+        parts_ms: parts(&times),
+        empty_parts_ms: parts(&empty_times),
         device_ms: world
             .resource::<DiagnosticsStore>()
             .get(&ClDiagnostics::DEVICE_TIME)
@@ -127,26 +137,28 @@ fn camera_app(plugins: impl PluginGroup) -> App {
     app
 }
 
-/// Each app's frame times in milliseconds, sorted.
-fn time_in_turns(mut apps: [&mut App; 2], frames: usize) -> [Vec<f64>; 2] {
+/// The parts of [`Stepping::timed_step`].
+type Frame = [Duration; 3];
+
+fn time_in_turns(mut apps: [&mut App; 2], frames: usize) -> [Vec<Frame>; 2] {
     let mut times = [Vec::new(), Vec::new()];
     while times[1].len() < frames {
         for (app, times) in apps.iter_mut().zip(&mut times) {
             (0..if times.is_empty() { WARM_UP_FRAMES } else { TURN_LEAD_IN })
                 .for_each(|_| app.step());
             for _ in 0..TURN.min(frames - times.len()) {
-                let start = Instant::now();
-                app.step();
-                times.push(start.elapsed().as_secs_f64() * 1e3);
+                times.push(app.timed_step());
             }
         }
     }
-    times.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
     times
 }
 
-fn percentile(sorted: &[f64], percent: usize) -> f64 {
-    sorted[(sorted.len() * percent).div_ceil(100) - 1]
+/// In milliseconds.
+fn percentile(frames: &[Frame], percent: usize, time: impl Fn(&Frame) -> Duration) -> f64 {
+    let mut times: Vec<_> = frames.iter().map(time).collect();
+    times.sort_unstable();
+    times[(times.len() * percent).div_ceil(100) - 1].as_secs_f64() * 1e3
 }
 
 /// Stops time, and gathers the evidence that the scene was really simulated.

@@ -18,7 +18,7 @@ pub enum Target {
     Simulation(f64),
 }
 
-const MILLION: u32 = 1 << 20;
+const MILLION: u32 = 1_000_000;
 
 const fn cloud(count: u32, emitters: u32, drawn: bool) -> Option<Cloud> {
     Some(Cloud { count, emitters, drawn, seed: 0 })
@@ -53,7 +53,7 @@ pub const SCENES: [Scene; 7] = [
     },
     Scene {
         name: "emitters-1000",
-        cloud: cloud(1_000_000, 1000, true),
+        cloud: cloud(MILLION, 1000, true),
         targets: &[(Ours, Frame(8.0))],
     },
 ];

@@ -23,7 +23,12 @@ pub trait Stepping {
     fn settle(&mut self) -> Result;
 
     /// One frame: an update, then a wait for OpenCL and for the renderer's GPU.
-    fn step(&mut self);
+    fn step(&mut self) {
+        self.timed_step();
+    }
+
+    /// A [`step`](Self::step), with how long each of its three parts took.
+    fn timed_step(&mut self) -> [Duration; 3];
 }
 
 impl Stepping for App {
@@ -47,6 +52,9 @@ impl Stepping for App {
                 return Err("programs or pipelines are still not built".into());
             }
             self.step();
+            if self.should_exit().is_some() {
+                return Err("the app quit".into());
+            }
             if is_built(self)? {
                 quiet_frames += 1;
             } else {
@@ -59,15 +67,19 @@ impl Stepping for App {
         Ok(())
     }
 
-    fn step(&mut self) {
+    fn timed_step(&mut self) -> [Duration; 3] {
+        let start = Instant::now();
         self.update();
+        let updated = Instant::now();
         let world = self.world_mut();
         if world.contains_resource::<ClQueue>() {
             wait_for_device(world);
         }
+        let simulated = Instant::now();
         if let Some(device) = world.get_resource::<RenderDevice>() {
             device.poll(wgpu::PollType::wait_indefinitely()).expect("the GPU finishes");
         }
+        [updated - start, simulated - updated, simulated.elapsed()]
     }
 }
 
