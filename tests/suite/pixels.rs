@@ -8,6 +8,7 @@ use bevy::{
     prelude::*,
     render::{
         render_resource::TextureFormat,
+        renderer::RenderDevice,
         settings::{WgpuFeatures, WgpuLimits, WgpuSettings},
     },
 };
@@ -212,7 +213,10 @@ fn it_draws_without_hdr_and_blooms_with_it() {
 
 #[test]
 fn a_frame_larger_than_one_binding_is_drawn_whole() {
-    let limits = WgpuLimits { max_storage_buffer_binding_size: 1 << 22, ..WgpuLimits::default() };
+    let limits = WgpuLimits {
+        max_storage_buffer_binding_size: 1 << 22,
+        ..Stage::new(8).app.world().resource::<RenderDevice>().limits()
+    };
     let mut stage = Stage::on_gpu_limited_by(
         32,
         WgpuSettings { constrained_limits: Some(limits), ..default() },

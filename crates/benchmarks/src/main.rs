@@ -34,6 +34,9 @@ struct Options {
     /// Skip the peers, and with them the checks and ratios that need one
     #[arg(long)]
     no_peers: bool,
+    /// Add Bevy's PBR, sprite and UI plugins to every app
+    #[arg(long)]
+    all_plugins: bool,
     /// Run one job, given as JSON, and print its measurement
     #[arg(long, hide = true)]
     job: Option<String>,
@@ -65,7 +68,14 @@ fn run(options: &Options) -> Result<bool> {
             seed: options.seed,
             ..cloud
         });
-        let run = |engine| in_own_process(&Job { engine, cloud, frames: options.frames });
+        let run = |engine| {
+            in_own_process(&Job {
+                engine,
+                cloud,
+                frames: options.frames,
+                all_plugins: options.all_plugins,
+            })
+        };
         let peer = (!options.no_peers).then(|| run(measure::Engine::Hanabi)).transpose()?;
         if let Some(peer) = &peer {
             report.add(scene.name, peer, None, None)?;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bevy::{
+    app::PluginGroupBuilder,
     camera::Hdr,
     core_pipeline::tonemapping::{DebandDither, Tonemapping},
     diagnostic::DiagnosticsStore,
@@ -39,6 +40,7 @@ pub struct Job {
     pub engine: Engine,
     pub cloud: Option<Cloud>,
     pub frames: u32,
+    pub all_plugins: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -63,8 +65,7 @@ pub struct Measurement {
 }
 
 pub fn measure(job: &Job) -> Result<Measurement> {
-    let mut app =
-        camera_app(offscreen_plugins().set(LogPlugin { level: Level::ERROR, ..default() }));
+    let mut app = camera_app(plugins(job).set(LogPlugin { level: Level::ERROR, ..default() }));
     match job.engine {
         Engine::Hanabi => app.add_plugins(bevy_hanabi::HanabiPlugin),
         Engine::Ours => app.add_plugins(OpenClPlugins),
@@ -81,7 +82,7 @@ pub fn measure(job: &Job) -> Result<Measurement> {
         return Err(error.clone().into());
     }
     hanabi::emit(app.world_mut());
-    let mut empty = camera_app(offscreen_plugins().disable::<LogPlugin>());
+    let mut empty = camera_app(plugins(job).disable::<LogPlugin>());
     empty.start()?;
 
     let [times, empty_times] = time_in_turns([&mut app, &mut empty], job.frames as usize);
@@ -121,6 +122,22 @@ pub fn measure(job: &Job) -> Result<Measurement> {
         check(&mut app, cloud, &mut measurement)?;
     }
     Ok(measurement)
+}
+
+/// The scenes have no meshes, sprites or text, and those plugins take most of an empty frame.
+fn plugins(job: &Job) -> PluginGroupBuilder {
+    if job.all_plugins {
+        return offscreen_plugins();
+    }
+    offscreen_plugins()
+        .disable::<bevy::pbr::PbrPlugin>()
+        .disable::<bevy::light::LightPlugin>()
+        .disable::<bevy::post_process::PostProcessPlugin>()
+        .disable::<bevy::sprite::SpritePlugin>()
+        .disable::<bevy::sprite_render::SpriteRenderPlugin>()
+        .disable::<bevy::text::TextPlugin>()
+        .disable::<bevy::ui::UiPlugin>()
+        .disable::<bevy::ui_render::UiRenderPlugin>()
 }
 
 fn camera_app(plugins: impl PluginGroup) -> App {

@@ -1,5 +1,5 @@
 use bevy::{
-    app::MainScheduleOrder,
+    app::{FixedMainScheduleOrder, MainScheduleOrder},
     ecs::schedule::{ScheduleLabel, SingleThreadedExecutor},
     prelude::*,
 };
@@ -68,9 +68,7 @@ pub struct ClPostUpdate;
 pub enum ClSystems {
     /// Uploads what simulations share, such as force fields.
     Prepare,
-    /// Launches kernel entities. This set is also in `FixedLast`, for [`ClRun::FixedStep`].
-    ///
-    /// [`ClRun::FixedStep`]: crate::ClRun::FixedStep
+    /// Launches kernel entities, except those that ran after `FixedLast`.
     Kernels,
     /// Steps the built-in simulations.
     Simulate,
@@ -83,6 +81,7 @@ pub enum ClSystems {
 #[derive(ScheduleLabel, Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum FrameEdge {
     Begin,
+    FixedStep,
     End,
 }
 
@@ -91,6 +90,7 @@ impl Plugin for ClPlugin {
         // These hold few systems, which a thread pool would only slow down.
         for label in [
             FrameEdge::Begin.intern(),
+            FrameEdge::FixedStep.intern(),
             FrameEdge::End.intern(),
             ClUpdate.intern(),
             ClPostUpdate.intern(),
@@ -102,6 +102,9 @@ impl Plugin for ClPlugin {
         let mut order = app.world_mut().resource_mut::<MainScheduleOrder>();
         order.insert_after(First, FrameEdge::Begin);
         order.insert_after(Last, FrameEdge::End);
+        app.world_mut()
+            .resource_mut::<FixedMainScheduleOrder>()
+            .insert_after(FixedLast, FrameEdge::FixedStep);
 
         use ClSystems::*;
         app.init_resource::<ClSettings>()
@@ -116,7 +119,7 @@ impl Plugin for ClPlugin {
             // For apps that are updated by hand and never run `cleanup`.
             .add_systems(PreStartup, context::open)
             .add_systems(FrameEdge::Begin, (program::update_builds, frame::begin).chain())
-            .add_systems(FixedLast, dispatch::launch_fixed_step.in_set(Kernels))
+            .add_systems(FrameEdge::FixedStep, dispatch::launch_fixed_step)
             .add_systems(ClPostUpdate, dispatch::launch_frame.in_set(Kernels))
             .add_systems(ClPostUpdate, readback::download.in_set(Readback))
             .add_systems(FrameEdge::End, frame::end);

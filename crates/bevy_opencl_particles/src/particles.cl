@@ -58,6 +58,9 @@ static inline Particle load_particle(global const float *slot) {
 
 // Derived from the serial number, which saves storing it.
 static inline float lifetime_of(global const Emitter *emitter, uint serial) {
+    if (emitter->lifetime.x == emitter->lifetime.y) {
+        return emitter->lifetime.x;
+    }
     const float unit = random_unit(hash_word(hash_word(emitter->seed) + serial));
     return mix(emitter->lifetime.x, emitter->lifetime.y, unit);
 }
@@ -81,13 +84,17 @@ static inline Particle newborn(global const Emitter *emitter, uint serial, float
     return particle;
 }
 
+// Under this value of drag * time, a series replaces exp(), whose uses here would cancel.
+#define SERIES_LIMIT 0.25f
+
 // The exact motion under linear drag and a constant acceleration, so that neither depends on the
 // frame rate.
-static inline Particle advanced(Particle particle, float3 acceleration, float drag, float time) {
+static inline Particle advanced(Particle particle, float3 acceleration, float drag, float time,
+                                bool is_plain) {
     const float x = drag * time;
-    // (1 - exp(-x)) / x and (1 - that) / x. The series avoids their cancellation near zero.
+    // (1 - exp(-x)) / x, and (1 - that) / x.
     float first, second;
-    if (x < 0.25f) {
+    if (is_plain || x < SERIES_LIMIT) {
         second = 0.5f - x * (1.0f / 6 - x * (1.0f / 24 - x * (1.0f / 120 - x * (1.0f / 720))));
         first = 1.0f - x * second;
     } else {
@@ -100,31 +107,17 @@ static inline Particle advanced(Particle particle, float3 acceleration, float dr
     return particle;
 }
 
-kernel void step_particles(global float *restrict state, global const uint2 *restrict owners,
-                           global const Emitter *restrict emitters,
-                           global const Attractor *restrict attractors, uint attractor_count,
-                           float step_length, global float4 *restrict records) {
-    // From the group's id, so that compilers see that a whole group has one emitter.
-    const uint group_start = get_group_id(0) * get_local_size(0);
-    const uint page = group_start / PAGE;
-    const uint lane = group_start % PAGE + get_local_id(0);
-    const uint2 owner = owners[page];
-    if (owner.x == FREE_PAGE) {
-        return;
-    }
-    global const Emitter *emitter = emitters + owner.x;
-    const uint serial = owner.y + lane;
+// `is_plain` is a constant, and promises a survivor that feels only gravity and mild drag.
+static inline __attribute__((always_inline)) void
+step_particle(global float *restrict slot, global const Emitter *restrict emitter, uint serial,
+              global const Attractor *restrict attractors, uint attractor_count, float step_length,
+              global float4 *restrict records, bool is_plain) {
     const uint index = serial - emitter->oldest_serial;
-    if (index >= emitter->count) {
-        return;
-    }
-
-    global float *slot = state + slot_of(page, lane);
     Particle particle;
     float time = step_length;
-    if (index < emitter->survivors) {
+    if (is_plain || index < emitter->survivors) {
         particle = load_particle(slot);
-    } else {
+    } else if (index < emitter->count) {
         float behind = 0.0f;
         if (index - emitter->survivors >= emitter->burst) {
             const float younger = emitter->count - 1 - index;
@@ -132,32 +125,64 @@ kernel void step_particles(global float *restrict state, global const uint2 *res
             behind = time / step_length;
         }
         particle = newborn(emitter, serial, behind);
+    } else {
+        return;
     }
 
     const float lifetime = lifetime_of(emitter, serial);
-    float4 record = NAN;
-    if (particle.age + time < lifetime) {
+    const bool lives = particle.age + time < lifetime;
+    float3 acceleration = emitter->gravity_and_drag.xyz;
+    if (!is_plain && lives) {
         // Fields are sampled halfway, which makes the step second order and keeps orbits closed.
         const float3 halfway = particle.position + particle.velocity * (0.5f * time);
         const float4 noise = emitter->noise_shift_and_strength;
         const float pull = emitter->velocity_and_attraction.w;
-        float3 acceleration = emitter->gravity_and_drag.xyz;
         if (noise.w != 0.0f) {
             acceleration += noise.w * curl_noise((halfway - noise.xyz) * emitter->noise_frequency);
         }
         if (pull != 0.0f) {
             acceleration += pull * attraction(attractors, attractor_count, halfway);
         }
-        particle = advanced(particle, acceleration, emitter->gravity_and_drag.w, time);
-        record = (float4)(particle.position, particle.age / lifetime);
-    } else {
-        particle.age = INFINITY;
     }
+    particle = advanced(particle, acceleration, emitter->gravity_and_drag.w, time, is_plain);
     store_vector(slot + POSITION * PAGE, particle.position);
     store_vector(slot + VELOCITY * PAGE, particle.velocity);
-    slot[AGE * PAGE] = particle.age;
+    slot[AGE * PAGE] = lives ? particle.age : INFINITY;
     if (emitter->first_record != NOT_DRAWN) {
-        records[emitter->first_record + index] = record;
+        const float4 record = (float4)(particle.position, particle.age / lifetime);
+        records[emitter->first_record + index] = lives ? record : (float4)NAN;
+    }
+}
+
+kernel void step_particles(global float *restrict state, global const uint2 *restrict owners,
+                           global const Emitter *restrict emitters,
+                           global const Attractor *restrict attractors, uint attractor_count,
+                           float step_length, global float4 *restrict records) {
+    // From the group's id, so that compilers see that a whole group has one emitter.
+    const uint group_start = get_group_id(0) * get_local_size(0);
+    const uint page = group_start / PAGE;
+    const uint first_lane = group_start % PAGE;
+    const uint2 owner = owners[page];
+    if (owner.x == FREE_PAGE) {
+        return;
+    }
+    global const Emitter *emitter = emitters + owner.x;
+    global float *slots = state + slot_of(page, first_lane);
+    const uint first_serial = owner.y + first_lane;
+    const uint first_index = first_serial - emitter->oldest_serial;
+    const bool is_plain = first_index < emitter->survivors &&
+                          first_index + get_local_size(0) <= emitter->survivors &&
+                          emitter->noise_shift_and_strength.w == 0.0f &&
+                          (attractor_count == 0 || emitter->velocity_and_attraction.w == 0.0f) &&
+                          emitter->gravity_and_drag.w * step_length < SERIES_LIMIT;
+    if (is_plain) {
+        // CPU drivers loop over a group from barrier to barrier, so this runs the test above once.
+        barrier(CLK_LOCAL_MEM_FENCE);
+        step_particle(slots + get_local_id(0), emitter, first_serial + get_local_id(0), attractors,
+                      attractor_count, step_length, records, true);
+    } else {
+        step_particle(slots + get_local_id(0), emitter, first_serial + get_local_id(0), attractors,
+                      attractor_count, step_length, records, false);
     }
 }
 

@@ -1,13 +1,13 @@
 use bevy::{
     prelude::*,
     render::{
-        Extract, RenderApp,
+        RenderApp,
         renderer::{RenderAdapterInfo, RenderDevice},
     },
 };
-use bevy_opencl_ecs::{ClQueue, ClSettings, PreferredGpu, ResultTiming, runtime::RendererGpu};
+use bevy_opencl_ecs::{PreferredGpu, runtime::RendererGpu};
 
-use crate::{DrawableFrame, Rasterizer, Transport, particles, transport};
+use crate::{Rasterizer, Transport, particles, transport};
 
 /// Connects OpenCL to the renderer. Add it after `ClPlugin`; without a renderer it does nothing.
 #[derive(Default)]
@@ -37,11 +37,9 @@ impl Default for ClRenderSettings {
 impl Plugin for ClRenderPlugin {
     fn build(&self, app: &mut App) {
         app.init_resource::<ClRenderSettings>();
-        let Some(render_app) = app.get_sub_app_mut(RenderApp) else { return };
-        render_app
-            .init_resource::<DrawableFrame>()
-            .add_systems(ExtractSchedule, extract_drawable_frame);
-        app.add_systems(PreStartup, transport::choose).add_plugins(particles::plugin);
+        if app.get_sub_app(RenderApp).is_some() {
+            app.add_systems(PreStartup, transport::choose).add_plugins(particles::plugin);
+        }
     }
 
     fn finish(&self, app: &mut App) {
@@ -54,13 +52,4 @@ impl Plugin for ClRenderPlugin {
             world.insert_resource(PreferredGpu(gpu));
         }
     }
-}
-
-fn extract_drawable_frame(
-    mut drawable: ResMut<DrawableFrame>,
-    queue: Extract<Res<ClQueue>>,
-    settings: Extract<Res<ClSettings>>,
-) {
-    let delay = u64::from(settings.results == ResultTiming::NextFrame);
-    drawable.0 = queue.frame().saturating_sub(delay);
 }

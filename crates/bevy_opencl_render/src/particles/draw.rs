@@ -17,7 +17,7 @@ use bevy::{
 
 use super::{
     pipelines::ViewPipelines,
-    prepare::{DRAW_ARGS_SIZE, Scratch},
+    prepare::{CELL, DRAW_ARGS_SIZE, Scratch, TILE, grid},
 };
 
 /// These match `splat.wgsl`.
@@ -53,7 +53,7 @@ pub(super) fn splat(
     let mut pass = encoder
         .begin_compute_pass(&ComputePassDescriptor { label: Some(label), timestamp_writes: None });
     let span = diagnostics.pass_span(&mut pass, label);
-    let mut tiles = draw.tiles;
+    let mut tiles = draw.light_size.map(|size| grid(size, TILE));
     for batch in &draw.batches {
         pass.set_bind_group(0, &batch.particles_group, &[draw.view_offset]);
         pass.set_bind_group(1, &batch.splat_group, &[]);
@@ -91,9 +91,9 @@ impl RenderCommand<Transparent3d> for DrawParticles {
         for (index, batch) in draw.batches.iter().enumerate() {
             pass.set_bind_group(0, &batch.particles_group, &[draw.view_offset]);
             pass.set_bind_group(1, &batch.draw_group, &[]);
-            if index == 0 && draw.tiles.is_some() {
+            if let Some(size) = draw.light_size.filter(|_| index == 0) {
                 pass.set_render_pipeline(light);
-                pass.draw(0..3, 0..1);
+                pass.draw(0..6 * grid(size, CELL).element_product(), 0..1);
             }
             pass.set_render_pipeline(quads);
             pass.draw_indirect(&batch.quad_list, 0);

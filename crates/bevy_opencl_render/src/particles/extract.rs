@@ -6,7 +6,8 @@ use bevy::{
 };
 
 use super::tables::GpuKey;
-use crate::{ClRenderSettings, ParticleStyle, Rasterizer};
+use crate::{ClRenderSettings, DrawableFrame, ParticleStyle, Rasterizer};
+use bevy_opencl_ecs::{ClQueue, ClSettings};
 
 #[derive(Resource, Default)]
 pub(super) struct Styles {
@@ -27,7 +28,8 @@ pub(super) struct Style {
 
 pub(super) fn extract_styles(
     mut styles: ResMut<Styles>,
-    settings: Extract<Res<ClRenderSettings>>,
+    mut drawable: ResMut<DrawableFrame>,
+    resources: Extract<(Res<ClQueue>, Res<ClSettings>, Res<ClRenderSettings>)>,
     entities: Extract<
         Query<(
             Entity,
@@ -39,7 +41,9 @@ pub(super) fn extract_styles(
     >,
 ) {
     let Styles { visible, keys, rasterizer } = &mut *styles;
-    *rasterizer = settings.rasterizer;
+    let (queue, settings, render_settings) = &*resources;
+    *drawable = DrawableFrame::during(queue.frame(), settings.results);
+    *rasterizer = render_settings.rasterizer;
     visible.clear();
     keys.clear();
     for (entity, style, transform, visibility, layers) in &entities {

@@ -30,7 +30,7 @@ pub use queue::Rasterizer;
 pub use stream::{ParticleCloud, ParticleStream};
 pub use style::ParticleStyle;
 
-use crate::ClTransport;
+use crate::{ClTransport, DrawableFrame};
 
 pub(crate) fn plugin(app: &mut App) {
     load_shader_library!(app, "shaders/footprint.wgsl");
@@ -46,17 +46,27 @@ pub(crate) fn plugin(app: &mut App) {
 
     app.sub_app_mut(RenderApp)
         .insert_resource(streams)
+        .init_resource::<DrawableFrame>()
         .init_resource::<extract::Styles>()
         .init_resource::<queue::ViewBatches>()
         .init_gpu_resource::<prepare::Scratch>()
         .init_gpu_resource::<pipelines::Pipelines>()
         .add_render_command::<Transparent3d, draw::DrawParticles>()
         .add_systems(ExtractSchedule, extract::extract_styles)
-        .add_systems(Render, queue::queue_views.in_set(RenderSystems::Queue))
-        .add_systems(Render, prepare::prepare_views.in_set(RenderSystems::PrepareBindGroups))
+        .add_systems(
+            Render,
+            queue::queue_views.run_if(queue::has_work).in_set(RenderSystems::Queue),
+        )
+        .add_systems(
+            Render,
+            prepare::prepare_views
+                .run_if(prepare::has_work)
+                .in_set(RenderSystems::PrepareBindGroups),
+        )
         .add_systems(
             Core3d,
             draw::splat
+                .run_if(prepare::has_work)
                 .after(main_opaque_pass_3d)
                 .before(main_transparent_pass_3d)
                 .in_set(Core3dSystems::MainPass),

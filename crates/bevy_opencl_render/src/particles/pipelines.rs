@@ -40,14 +40,16 @@ impl FromWorld for Pipelines {
         let view = uniform_buffer::<ViewUniform>(true);
         let particles =
             BindGroupLayoutEntries::sequential(compute | graphics, (view, read, read, read));
-        let draw = BindGroupLayoutEntries::sequential(graphics, (read, read));
+        let draw = BindGroupLayoutEntries::sequential(graphics, (read, read, read));
         let wide_atomics = WgpuFeatures::SHADER_INT64 | WgpuFeatures::SHADER_INT64_ATOMIC_ALL_OPS;
         Self {
             particles_layout: BindGroupLayoutDescriptor::new("opencl_particles", &particles),
             draw_layout: BindGroupLayoutDescriptor::new("opencl_particles_draw", &draw),
             splat_layouts: [texture_depth_2d(), texture_depth_2d_multisampled()].map(|depth| {
-                let entries =
-                    BindGroupLayoutEntries::sequential(compute, (write, write, write, depth));
+                let entries = BindGroupLayoutEntries::sequential(
+                    compute,
+                    (write, write, write, write, depth),
+                );
                 BindGroupLayoutDescriptor::new("opencl_particles_splat", &entries)
             }),
             splat_shader: load_embedded_asset!(world, "shaders/splat.wgsl"),

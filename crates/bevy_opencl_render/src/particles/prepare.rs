@@ -19,9 +19,16 @@ use super::{
 
 /// The widest splat in pixels. It is also the width of a depth tile, so a splat touches at most four.
 pub(super) const TILE: u32 = 8;
+/// The width of the squares in which the light buffer is drawn or skipped.
+pub(super) const CELL: u32 = 32;
 pub(super) const LIGHT_BYTES_PER_PIXEL: u64 = 16;
 /// The arguments of an indirect draw, which head each list of quads.
 pub(super) const DRAW_ARGS_SIZE: u64 = 16;
+
+/// The squares of `width` pixels that cover `size`.
+pub(super) fn grid(size: UVec2, width: u32) -> UVec2 {
+    size.map(|pixels| pixels.div_ceil(width))
+}
 
 #[derive(Resource, Default)]
 pub(super) struct Scratch {
@@ -31,14 +38,15 @@ pub(super) struct Scratch {
     // Views are drawn one after another, so they share these.
     light: Resizing,
     tiles: Resizing,
+    cells: Resizing,
     quad_lists: Vec<Resizing>,
 }
 
 pub(super) struct ViewDraw {
     pub pipelines: ViewPipelines,
     pub view_offset: u32,
-    /// The size in depth tiles, if the view has splats.
-    pub tiles: Option<UVec2>,
+    /// In pixels, if the view has splats.
+    pub light_size: Option<UVec2>,
     pub batches: Vec<BatchDraw>,
 }
 
@@ -89,6 +97,10 @@ impl Table {
     }
 }
 
+pub(super) fn has_work(plans: Res<ViewBatches>, scratch: Res<Scratch>) -> bool {
+    !plans.0.is_empty() || !scratch.tables.is_empty()
+}
+
 pub(super) fn prepare_views(
     mut scratch: ResMut<Scratch>,
     plans: Res<ViewBatches>,
@@ -106,16 +118,19 @@ pub(super) fn prepare_views(
     else {
         return;
     };
-    let Scratch { views: draws, keys, tables, light, tiles, quad_lists } = &mut *scratch;
+    let Scratch { views: draws, keys, tables, light, tiles, cells, quad_lists } = &mut *scratch;
 
-    let tiles_of = |size: UVec2| size.map(|pixels| pixels.div_ceil(TILE));
-    let most = |cells: &dyn Fn(UVec2) -> UVec2| {
+    let most_squares = |width| {
         let splatting = plans.0.values().filter(|plan| plan.splats);
-        splatting.map(|plan| cells(plan.size).as_u64vec2().element_product()).max().unwrap_or(0)
+        splatting
+            .map(|plan| grid(plan.size, width).as_u64vec2().element_product())
+            .max()
+            .unwrap_or(0)
     };
     let light =
-        light.fit(&device, "opencl_particles_light", most(&|size| size) * LIGHT_BYTES_PER_PIXEL);
-    let tiles = tiles.fit(&device, "opencl_particles_tiles", most(&tiles_of) * 8);
+        light.fit(&device, "opencl_particles_light", most_squares(1) * LIGHT_BYTES_PER_PIXEL);
+    let tiles = tiles.fit(&device, "opencl_particles_tiles", most_squares(TILE) * 8);
+    let cells = cells.fit(&device, "opencl_particles_cells", most_squares(CELL) * 4);
     let keys = keys.set(&device, &queue, bytemuck::cast_slice(&styles.keys));
 
     let batch_counts = plans.0.values().map(|plan| plan.visible.batches.len());
@@ -143,8 +158,9 @@ pub(super) fn prepare_views(
                 let offset = u64::from(batch.base) * record_size;
                 let size = wgpu::BufferSize::new(window.min(batch.records.size() - offset));
                 let records = wgpu::BufferBinding { buffer: &batch.records, offset, size };
-                let [table, keys, list, light, tiles] =
-                    [&table, &keys, quads, &light, &tiles].map(wgpu::Buffer::as_entire_binding);
+                let [table, keys, list, light, tiles, cells] =
+                    [&table, &keys, quads, &light, &tiles, &cells]
+                        .map(wgpu::Buffer::as_entire_binding);
                 BatchDraw {
                     particles: batch.particles,
                     quad_list: quads.clone().into(),
@@ -157,22 +173,23 @@ pub(super) fn prepare_views(
                         &BindGroupEntries::sequential((
                             list.clone(),
                             light.clone(),
+                            cells.clone(),
                             tiles,
                             depth.view(),
                         )),
                     ),
                     draw_group: bind(
                         &pipelines.draw_layout,
-                        &BindGroupEntries::sequential((list, light)),
+                        &BindGroupEntries::sequential((list, light, cells)),
                     ),
                 }
             },
         );
-        let tiles = plan.splats.then(|| tiles_of(plan.size));
+        let light_size = plan.splats.then_some(plan.size);
         let batches = batches.collect();
         draws.insert(
             entity,
-            ViewDraw { pipelines: plan.pipelines, view_offset: offset.offset, tiles, batches },
+            ViewDraw { pipelines: plan.pipelines, view_offset: offset.offset, light_size, batches },
         );
     }
 }

@@ -22,7 +22,7 @@ use super::{
     stream::Streams,
     tables::{self, VisibleParticles},
 };
-use crate::DrawableFrame;
+use crate::{DrawableFrame, HandoffReceiver};
 
 /// With fewer particles than one to this many pixels, quads cost less than a light buffer's
 /// clearing and drawing.
@@ -49,6 +49,16 @@ pub(super) struct ViewPlan {
     pub pipelines: ViewPipelines,
     pub size: UVec2,
     pub splats: bool,
+}
+
+/// Skipping a system spares the thread pool a task, which is most of what an idle plugin costs.
+pub(super) fn has_work(
+    styles: Res<Styles>,
+    streams: Res<Streams>,
+    plans: Res<ViewBatches>,
+) -> bool {
+    !(styles.visible.is_empty() && plans.0.is_empty() && streams.registered.is_empty())
+        || streams.open.iter().any(HandoffReceiver::has_news)
 }
 
 pub(super) fn queue_views(

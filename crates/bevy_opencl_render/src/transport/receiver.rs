@@ -2,6 +2,7 @@ use bevy::{
     prelude::*,
     render::renderer::{PendingCommandBuffers, RenderDevice, RenderQueue},
 };
+use bevy_opencl_ecs::ResultTiming;
 use crossbeam_channel::{Receiver, TryRecvError};
 
 use super::{Delivery, Payload, staged, vulkan};
@@ -11,6 +12,12 @@ use super::{Delivery, Payload, staged, vulkan};
 /// Taking the current frame whenever it happened to finish in time would make motion judder.
 #[derive(Resource, Clone, Copy, Debug, Default)]
 pub struct DrawableFrame(pub u64);
+
+impl DrawableFrame {
+    pub(crate) fn during(frame: u64, timing: ResultTiming) -> Self {
+        Self(frame.saturating_sub(u64::from(timing == ResultTiming::NextFrame)))
+    }
+}
 
 /// The render world's end of a [`handoff`](super::handoff).
 pub struct HandoffReceiver<M> {
@@ -76,6 +83,11 @@ impl<M> HandoffReceiver<M> {
         });
         self.replace(next, queue);
         true
+    }
+
+    /// Whether [`update`](Self::update) could change anything.
+    pub fn has_news(&self) -> bool {
+        self.current.is_some() || !self.early.is_empty() || !self.deliveries.is_empty()
     }
 
     /// The frame to draw. Its buffer is valid for work submitted before the next `update`.

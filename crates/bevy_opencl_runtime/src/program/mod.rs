@@ -1,11 +1,12 @@
 //! Building source, and the kernels that come out of it.
 
+mod build_log;
 mod compiler;
 mod kernel;
 mod signature;
 mod type_sizes;
 
-use std::ptr;
+use std::{ffi::CStr, ptr};
 
 use cl3::{error_codes::CL_BUILD_PROGRAM_FAILURE, program as cl_program};
 pub use compiler::{Compiler, PendingProgram};
@@ -51,6 +52,16 @@ impl Program {
 }
 
 fn compile(context: &Context, source: &str) -> Result<Owned> {
+    match compile_with(context, source, c"-cl-kernel-arg-info") {
+        // With that option NVIDIA emits broken PTX for a kernel that has no parameters.
+        Err(Error::Build { log }) if log.contains("Parsing error near '}'") => {
+            compile_with(context, source, c"")
+        }
+        outcome => outcome,
+    }
+}
+
+fn compile_with(context: &Context, source: &str, options: &CStr) -> Result<Owned> {
     // One non-empty string: anything else crashes in `cl3`.
     let source = format!("{source}\n");
     let raw = cl_program::create_program_with_source(context.raw(), &[&source])
@@ -58,13 +69,15 @@ fn compile(context: &Context, source: &str) -> Result<Owned> {
     // SAFETY: The program was just created.
     let program = unsafe { Owned::new(raw, cl_program::release_program) };
     let device = context.raw_device();
-    match cl_program::build_program(raw, &[device], c"-cl-kernel-arg-info", None, ptr::null_mut()) {
+    match cl_program::build_program(raw, &[device], options, None, ptr::null_mut()) {
         Ok(()) => Ok(program),
         Err(CL_BUILD_PROGRAM_FAILURE) => {
             let log =
                 cl_program::get_program_build_info(raw, device, cl_program::CL_PROGRAM_BUILD_LOG)
                     .map_err(failed("clGetProgramBuildInfo"))?;
-            Err(Error::Build { log: String::from(log).trim().to_owned() })
+            Err(Error::Build {
+                log: build_log::follow_line_markers(String::from(log).trim(), &source),
+            })
         }
         Err(code) => Err(failed("clBuildProgram")(code)),
     }

@@ -1,9 +1,7 @@
 //! Waits for a batch and delivers its results.
 
 use std::{
-    ffi::c_void,
     panic::{AssertUnwindSafe, catch_unwind},
-    thread::Thread,
     time::{Duration, Instant},
 };
 
@@ -59,25 +57,12 @@ fn isolate(deliver: impl FnOnce()) {
     let _ = catch_unwind(AssertUnwindSafe(deliver));
 }
 
-/// Sleeps until the event completes. `clWaitForEvents` would spin a core on NVIDIA.
+/// Polls, less often the longer it takes. On NVIDIA, `clWaitForEvents` spins a core, and an event's
+/// callback can come milliseconds late.
 fn wait(event: &Owned) -> Result<()> {
-    extern "C" fn wake(_: *mut c_void, _: i32, thread: *mut c_void) {
-        // SAFETY: This is the box leaked below, and the driver calls back once.
-        unsafe { Box::from_raw(thread.cast::<Thread>()) }.unpark();
-    }
-
-    let thread = Box::into_raw(Box::new(std::thread::current()));
-    let patience =
-        match cl_event::set_event_callback(event.raw(), cl_event::CL_COMPLETE, wake, thread.cast())
-        {
-            // A lost device may never call back.
-            Ok(()) => Duration::from_millis(20),
-            Err(_) => {
-                // SAFETY: The driver did not take the box.
-                drop(unsafe { Box::from_raw(thread) });
-                Duration::from_micros(200)
-            }
-        };
+    const SHORTEST_SLEEP: Duration = Duration::from_micros(30);
+    const LONGEST_SLEEP: Duration = Duration::from_millis(2);
+    let start = Instant::now();
     loop {
         let status =
             cl_event::get_event_info(event.raw(), cl_event::CL_EVENT_COMMAND_EXECUTION_STATUS)
@@ -85,7 +70,7 @@ fn wait(event: &Owned) -> Result<()> {
         match status.to_int() {
             cl_event::CL_COMPLETE => return Ok(()),
             code @ ..0 => return Err(Error::Driver { call: "a command on the device", code }),
-            _ => std::thread::park_timeout(patience),
+            _ => std::thread::sleep((start.elapsed() / 16).clamp(SHORTEST_SLEEP, LONGEST_SLEEP)),
         }
     }
 }

@@ -12,8 +12,16 @@ fn viewport_size() -> vec2<u32> {
     return vec2<u32>(view.main_pass_viewport.zw);
 }
 
-fn pixel_index(pixel: vec2<u32>) -> u32 {
-    return pixel.y * viewport_size().x + pixel.x;
+// The buffer is drawn in squares of this many pixels, and only those that any light fell in.
+const CELL: u32 = 32u;
+
+// How many squares of `width` pixels make a row of the viewport.
+fn columns_of(width: u32) -> u32 {
+    return (viewport_size().x + width - 1u) / width;
+}
+
+fn square_index(pixel: vec2<u32>, width: u32) -> u32 {
+    return pixel.y / width * columns_of(width) + pixel.x / width;
 }
 
 #ifdef WIDE_ATOMICS

@@ -1,7 +1,7 @@
 // Adds small particles to the light buffer, and lists the others to be drawn as quads.
 
 #import bevy_opencl::footprint::{Footprint, footprint_of, profile, table, view}
-#import bevy_opencl::light::{UNITS, pixel_index, viewport_size}
+#import bevy_opencl::light::{CELL, UNITS, square_index, viewport_size}
 #ifdef WIDE_ATOMICS
 #import bevy_opencl::light::{CHANNEL_BITS, CHANNEL_MASKS, overflow_index, pack_channels, unpack_channels}
 #endif
@@ -23,12 +23,13 @@ struct QuadList {
 #else
 @group(1) @binding(1) var<storage, read_write> light: array<atomic<u32>>;
 #endif
+@group(1) @binding(2) var<storage, read_write> lit_cells: array<atomic<u32>>;
 // The scene's nearest and farthest depth in each tile. Greater is nearer.
-@group(1) @binding(2) var<storage, read_write> tiles: array<vec2<f32>>;
+@group(1) @binding(3) var<storage, read_write> tiles: array<vec2<f32>>;
 #if SAMPLES > 1
-@group(1) @binding(3) var scene_depth: texture_depth_multisampled_2d;
+@group(1) @binding(4) var scene_depth: texture_depth_multisampled_2d;
 #else
-@group(1) @binding(3) var scene_depth: texture_depth_2d;
+@group(1) @binding(4) var scene_depth: texture_depth_2d;
 #endif
 
 #ifdef WIDE_ATOMICS
@@ -37,16 +38,19 @@ fn clear_light(pixel: u32) {
     atomicStore(&light[overflow_index(pixel)], 0lu);
 }
 
-fn add_light(pixel: u32, amount: vec3<u32>) {
+// Returns true at least for the first light that a pixel gets.
+fn add_light(pixel: u32, amount: vec3<u32>) -> bool {
     let low = amount & CHANNEL_MASKS;
+    let before = atomicAdd(&light[pixel], pack_channels(low));
     // A carry also adds one unit to the next channel, which is a two-millionth of what it carries.
-    var sum = unpack_channels(atomicAdd(&light[pixel], pack_channels(low))) + low;
+    var sum = unpack_channels(before) + low;
     sum.g += sum.r >> CHANNEL_BITS.r;
     sum.b += sum.g >> CHANNEL_BITS.g;
     let overflow = (amount >> CHANNEL_BITS) + (sum >> CHANNEL_BITS);
     if any(overflow != vec3(0u)) {
         atomicAdd(&light[overflow_index(pixel)], pack_channels(overflow));
     }
+    return before == 0lu;
 }
 #else
 // More than an HDR target holds, and more than any one amount.
@@ -58,16 +62,20 @@ fn clear_light(pixel: u32) {
     }
 }
 
-fn add_channel(word: u32, amount: u32) {
-    if amount > 0u && atomicAdd(&light[word], amount) >= SATURATED {
+fn add_channel(word: u32, amount: u32) -> bool {
+    if amount == 0u {
+        return false;
+    }
+    let before = atomicAdd(&light[word], amount);
+    if before >= SATURATED {
         atomicStore(&light[word], SATURATED);
     }
+    return before == 0u;
 }
 
-fn add_light(pixel: u32, amount: vec3<u32>) {
-    add_channel(3u * pixel, amount.r);
-    add_channel(3u * pixel + 1u, amount.g);
-    add_channel(3u * pixel + 2u, amount.b);
+fn add_light(pixel: u32, amount: vec3<u32>) -> bool {
+    let first = 3u * pixel;
+    return add_channel(first, amount.r) | add_channel(first + 1u, amount.g) | add_channel(first + 2u, amount.b);
 }
 #endif
 
@@ -75,8 +83,8 @@ fn depth_at(pixel: vec2<u32>, sample: i32) -> f32 {
     return textureLoad(scene_depth, pixel + vec2<u32>(view.main_pass_viewport.xy), sample);
 }
 
-fn tile_index(pixel: vec2<u32>) -> u32 {
-    return pixel.y / TILE * ((viewport_size().x + TILE - 1u) / TILE) + pixel.x / TILE;
+fn depth_bounds(pixel: vec2<u32>) -> vec2<f32> {
+    return tiles[square_index(pixel, TILE)];
 }
 
 // Depths are not negative, so their bits sort as they do. The farthest is kept inverted, so that
@@ -88,7 +96,7 @@ var<workgroup> inverted_farthest: atomic<u32>;
 fn begin_tiles(@builtin(global_invocation_id) id: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let is_inside = all(id.xy < viewport_size());
     if is_inside {
-        clear_light(pixel_index(id.xy));
+        clear_light(square_index(id.xy, 1u));
         var bounds = vec2(0u);
         for (var sample = 0; sample < #{SAMPLES}; sample++) {
             let bits = bitcast<u32>(depth_at(id.xy, sample));
@@ -99,7 +107,8 @@ fn begin_tiles(@builtin(global_invocation_id) id: vec3<u32>, @builtin(local_invo
     }
     workgroupBarrier();
     if is_inside && lane == 0u {
-        tiles[tile_index(id.xy)] = bitcast<vec2<f32>>(vec2(atomicLoad(&nearest), ~atomicLoad(&inverted_farthest)));
+        atomicStore(&lit_cells[square_index(id.xy, CELL)], 0u);
+        tiles[square_index(id.xy, TILE)] = bitcast<vec2<f32>>(vec2(atomicLoad(&nearest), ~atomicLoad(&inverted_farthest)));
     }
 }
 
@@ -116,8 +125,8 @@ fn add_splat(particle: u32, footprint: Footprint) {
     let first = vec2<u32>(footprint.low);
     let last = vec2<u32>(footprint.high) - 1u;
     // Most particles are wholly in front of the scene or wholly behind it, and read no depth.
-    let top = vec4(tiles[tile_index(first)], tiles[tile_index(vec2(last.x, first.y))]);
-    let bottom = vec4(tiles[tile_index(vec2(first.x, last.y))], tiles[tile_index(last)]);
+    let top = vec4(depth_bounds(first), depth_bounds(vec2(last.x, first.y)));
+    let bottom = vec4(depth_bounds(vec2(first.x, last.y)), depth_bounds(last));
     if all(vec4(footprint.depth) < vec4(top.yw, bottom.yw)) {
         return;
     }
@@ -133,7 +142,9 @@ fn add_splat(particle: u32, footprint: Footprint) {
             share *= unhidden(pixel, footprint.depth);
         }
         if share > 0.0 {
-            add_light(pixel_index(pixel), vec3<u32>(footprint.light * (share * UNITS) + dither));
+            if add_light(square_index(pixel, 1u), vec3<u32>(footprint.light * (share * UNITS) + dither)) {
+                atomicStore(&lit_cells[square_index(pixel, CELL)], 1u);
+            }
         }
         pixel = select(vec2(pixel.x + 1u, pixel.y), vec2(first.x, pixel.y + 1u), pixel.x == last.x);
     }
