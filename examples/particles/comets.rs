@@ -6,12 +6,14 @@ use bevy::prelude::*;
 use bevy_opencl::{prelude::*, runtime::DeviceKind};
 use harness::Flags;
 
-use crate::stage::CENTER;
+use crate::stage::{CENTER, PLANET_RADIUS};
 
 const LIFETIME: f32 = 5.0;
+/// The share of the particles that rise from the planet.
+const CORONA_SHARE: f32 = 0.5;
 /// Each comet's colour at its head, along its tail and as it fades.
 const PALETTES: [[Vec3; 3]; 3] = [
-    [vec3(1.0, 0.6, 0.25), vec3(1.0, 0.2, 0.02), vec3(0.6, 0.02, 0.12)],
+    [vec3(0.5, 1.0, 0.8), vec3(0.02, 0.6, 0.5), vec3(0.0, 0.15, 0.7)],
     [vec3(0.4, 0.9, 1.0), vec3(0.02, 0.35, 1.0), vec3(0.12, 0.04, 0.9)],
     [vec3(1.0, 0.45, 0.8), vec3(0.7, 0.05, 0.7), vec3(0.1, 0.1, 0.9)],
 ];
@@ -53,22 +55,41 @@ fn spawn(
         Node { position_type: PositionType::Absolute, left: px(14), bottom: px(12), ..default() },
     ));
 
-    // More particles are each fainter, so that the scene is as bright on every device.
-    let brightness = (1.2e6 / count).min(40.0);
+    // Fewer particles are each larger and brighter, so that the scene has one look on every device.
+    let growth = (2e6 / count).cbrt().clamp(1.0, 3.0);
+    let brightness = (2.4e6 / count / growth.powi(2)).min(10.0);
+    let color = |rgb: Vec3, alpha| LinearRgba::from_vec3(rgb * brightness).with_alpha(alpha);
+    let corona = ParticleEffect {
+        rate: count * CORONA_SHARE / LIFETIME,
+        shape: EmitterShape::SphereSurface(PLANET_RADIUS),
+        speed: 0.5..=0.5,
+        lifetime: LIFETIME..=LIFETIME,
+        drag: 1.6,
+        curl_noise: Some(CurlNoise { strength: 1.3, size: 1.7, drift: vec3(0.0, 0.05, 0.0) }),
+        size: 0.012 * growth,
+        colors: vec![
+            (0.0, color(vec3(1.0, 0.5, 0.15), 0.0)),
+            (0.15, color(vec3(1.0, 0.35, 0.05), 0.7)),
+            (0.5, color(vec3(0.8, 0.06, 0.08), 0.7)),
+            (1.0, color(vec3(0.2, 0.02, 0.5), 0.0)),
+        ],
+        ..default()
+    };
+    commands.spawn((ParticleEmitter(effects.add(corona)), Transform::from_translation(CENTER)));
+
     for (index, [head, tail, fade]) in PALETTES.into_iter().enumerate() {
-        let color = |rgb: Vec3, alpha| LinearRgba::from_vec3(rgb * brightness).with_alpha(alpha);
         let dust = ParticleEffect {
-            rate: count / PALETTES.len() as f32 / LIFETIME,
-            shape: EmitterShape::Sphere(0.09),
-            speed: 0.0..=0.25,
+            rate: count * (1.0 - CORONA_SHARE) / PALETTES.len() as f32 / LIFETIME,
+            shape: EmitterShape::Sphere(0.05),
+            speed: 0.0..=0.3,
             velocity: Vec3::NEG_Z * 1.5,
             lifetime: LIFETIME..=LIFETIME,
             drag: 2.2,
-            curl_noise: Some(CurlNoise { strength: 2.4, size: 3.2, drift: vec3(0.1, 0.25, 0.0) }),
-            size: 0.016,
+            curl_noise: Some(CurlNoise { strength: 2.0, size: 2.0, drift: vec3(0.1, 0.25, 0.0) }),
+            size: 0.012 * growth,
             colors: vec![
-                (0.0, color(head, 0.8)),
-                (0.2, color(tail, 1.0)),
+                (0.0, color(head, 0.45)),
+                (0.2, color(tail, 0.8)),
                 (0.7, color(fade, 1.0)),
                 (1.0, color(fade, 0.0)),
             ],
@@ -80,7 +101,7 @@ fn spawn(
             lifetime: 0.8..=2.5,
             gravity: Vec3::NEG_Y * 0.8,
             drag: 0.8,
-            size: 0.06,
+            size: 0.045,
             colors: vec![
                 (0.0, LinearRgba::from_vec3(head * 14.0)),
                 (1.0, LinearRgba::from_vec3(tail).with_alpha(0.0)),
@@ -91,13 +112,13 @@ fn spawn(
         commands.spawn((
             Orbit {
                 plane: Quat::from_rotation_y(turn * TAU) * Quat::from_rotation_x(0.38),
-                radius: 3.2 + 1.8 * turn,
+                radius: 4.2 + 2.0 * turn,
                 phase: turn * 2.0 * TAU,
             },
             ParticleEmitter(effects.add(dust)),
             PointLight {
                 color: LinearRgba::from_vec3(tail.lerp(head, 0.3)).into(),
-                intensity: 4e5,
+                intensity: 1.5e5,
                 radius: 0.3,
                 ..default()
             },

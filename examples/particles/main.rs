@@ -1,4 +1,4 @@
-//! Comets of glowing dust circle a dark planet. Drag to orbit, scroll to zoom, and move the pointer
+//! Comets circle a burning planet. Drag to orbit, scroll to zoom, and move the pointer
 //! to pull the dust.
 
 mod comets;

@@ -7,6 +7,7 @@ use bevy::{
 use bevy_opencl::prelude::*;
 use wgpu::DeviceType;
 
+pub const PLANET_RADIUS: f32 = 1.4;
 pub const CENTER: Vec3 = vec3(0.0, 3.4, 0.0);
 
 pub fn plugin(app: &mut App) {
@@ -34,7 +35,7 @@ fn spawn(
         }))
     };
     commands.spawn((
-        Mesh3d(meshes.add(Sphere::new(1.4).mesh().uv(96, 48))),
+        Mesh3d(meshes.add(Sphere::new(PLANET_RADIUS).mesh().uv(96, 48))),
         stone(0.06, 0.4),
         Transform::from_translation(CENTER),
     ));

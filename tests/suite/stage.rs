@@ -6,7 +6,10 @@ use bevy::{
     core_pipeline::tonemapping::{DebandDither, Tonemapping},
     log::LogPlugin,
     prelude::*,
-    render::{RenderPlugin, render_resource::TextureFormat, settings::WgpuSettings},
+    render::{
+        RenderPlugin, error_handler::RenderErrorHandler, render_resource::TextureFormat,
+        settings::WgpuSettings,
+    },
 };
 use bevy_opencl::{prelude::*, render::Rasterizer};
 use harness::{Canvas, Picture, Stepping, offscreen_plugins};
@@ -36,6 +39,7 @@ impl Stage {
     pub fn with(side: u32, plugins: PluginGroupBuilder, settings: ClRenderSettings) -> Self {
         let mut app = App::new();
         app.add_plugins((plugins.disable::<LogPlugin>(), OpenClPlugins, watch_errors));
+        app.insert_resource(RenderErrorHandler(|error, _, _| panic!("{}", error.description)));
         app.insert_resource(settings).insert_resource(ClearColor(Color::BLACK));
         let canvas = Canvas::new(app.world_mut(), UVec2::splat(side), TextureFormat::Rgba16Float);
         let camera = app.spawn(camera(&canvas));
