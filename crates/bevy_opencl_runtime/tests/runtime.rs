@@ -126,7 +126,7 @@ fn names_of_built_in_functions_work_as_the_source_has_them() {
 
 #[test]
 fn a_kernel_without_parameters_does_not_hide_the_others_signatures() {
-    let source = "kernel void a() {} kernel void b(constant int2* c, float d) {}";
+    let source = "kernel void a(void) {} kernel void b(constant int2* c, float d) {}";
     let program = Program::build(&Rig::new().context, source).unwrap();
     assert_eq!(format!("{:?}", program.kernels()), "[a(), b(constant int2* c, float d)]");
 }

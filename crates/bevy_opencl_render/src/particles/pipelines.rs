@@ -94,7 +94,7 @@ impl Pipelines {
                 shader: self.splat_shader.clone(),
                 shader_defs: shader_defs.clone(),
                 entry_point: Some(entry_point.into()),
-                zero_initialize_workgroup_memory: true,
+                zero_initialize_workgroup_memory: entry_point == "begin_tiles",
                 ..default()
             })
         };

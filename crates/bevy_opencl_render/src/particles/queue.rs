@@ -8,7 +8,7 @@ use bevy::{
     render::{
         render_phase::{DrawFunctions, PhaseItemExtraIndex, ViewSortedRenderPhases},
         render_resource::{PipelineCache, TextureUsages},
-        renderer::{PendingCommandBuffers, RenderDevice, RenderQueue},
+        renderer::{RenderDevice, RenderQueue},
         sync_world::MainEntity,
         view::ExtractedView,
     },
@@ -66,7 +66,6 @@ pub(super) fn queue_views(
     mut streams: ResMut<Streams>,
     mut pipelines: ResMut<Pipelines>,
     mut phases: ResMut<ViewSortedRenderPhases<Transparent3d>>,
-    mut pending: ResMut<PendingCommandBuffers>,
     mut views: Query<(
         Entity,
         &MainEntity,
@@ -82,7 +81,7 @@ pub(super) fn queue_views(
 ) {
     let Streams { registered, open } = &mut *streams;
     open.extend(registered.try_iter());
-    open.retain_mut(|stream| stream.update(*drawable, &device, &queue, &mut pending));
+    open.retain_mut(|stream| stream.update(*drawable, &device, &queue));
     plans.0.clear();
     if styles.visible.is_empty() {
         return;

@@ -1,6 +1,6 @@
 use bevy::{
     prelude::*,
-    render::renderer::{PendingCommandBuffers, RenderDevice, RenderQueue},
+    render::renderer::{RenderDevice, RenderQueue},
 };
 use bevy_opencl_ecs::ResultTiming;
 use crossbeam_channel::{Receiver, TryRecvError};
@@ -46,7 +46,6 @@ impl<M> HandoffReceiver<M> {
         drawable: DrawableFrame,
         device: &RenderDevice,
         queue: &RenderQueue,
-        commands: &mut PendingCommandBuffers,
     ) -> bool {
         loop {
             match self.deliveries.try_recv() {
@@ -78,7 +77,9 @@ impl<M> HandoffReceiver<M> {
                     (target, None)
                 }
             };
-            commands.push([encoder.finish()]);
+            // Submitted now, so that the GPU uploads and switches over from OpenCL while the rest
+            // of the frame is still being recorded.
+            queue.submit([encoder.finish()]);
             Current { buffer, description, lease }
         });
         self.replace(next, queue);

@@ -6,7 +6,10 @@ use std::{
 
 use cl3::kernel as cl_kernel;
 
-use super::signature::{Signature, name_in_source};
+use super::{
+    parameterless,
+    signature::{Signature, kernel_name},
+};
 use crate::{
     ArgError, Args, Context, Error, NdRange, Result, UntypedBuffer,
     args::ArgValue,
@@ -30,16 +33,16 @@ pub(super) struct KernelInner {
 
 impl KernelInner {
     pub fn new(context: &Context, handle: Owned) -> Result<Self> {
-        let name = cl_kernel::get_kernel_info(handle.raw(), cl_kernel::CL_KERNEL_FUNCTION_NAME)
-            .map_err(failed("clGetKernelInfo"))?;
+        let mut signature = Signature::query(&handle)?;
+        parameterless::hide_padding(&handle, &mut signature)?;
         let query = |what| {
             cl_kernel::get_kernel_work_group_info(handle.raw(), context.raw_device(), what)
                 .map_err(failed("clGetKernelWorkGroupInfo"))
         };
         let required = query(cl_kernel::CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?.to_vec_size();
         Ok(Self {
-            name: name_in_source(name.into()).into(),
-            signature: Signature::query(&handle)?,
+            name: kernel_name(&handle)?.into(),
+            signature,
             limits: GroupLimits {
                 items: query(cl_kernel::CL_KERNEL_WORK_GROUP_SIZE)?.to_size(),
                 axes: context.device().0.max_local_sizes.clone(),

@@ -3,6 +3,7 @@
 mod build_log;
 mod compiler;
 mod kernel;
+mod parameterless;
 mod signature;
 mod type_sizes;
 
@@ -52,10 +53,11 @@ impl Program {
 }
 
 fn compile(context: &Context, source: &str) -> Result<Owned> {
-    match compile_with(context, source, c"-cl-kernel-arg-info") {
-        // With that option NVIDIA emits broken PTX for a kernel that has no parameters.
-        Err(Error::Build { log }) if log.contains("Parsing error near '}'") => {
-            compile_with(context, source, c"")
+    const WITH_SIGNATURES: &CStr = c"-cl-kernel-arg-info";
+    match compile_with(context, source, WITH_SIGNATURES) {
+        Err(Error::Build { log }) if parameterless::broke_the_build(&log) => {
+            let kernels = create_kernels(&compile_with(context, source, c"")?)?;
+            compile_with(context, &parameterless::padded(source, &kernels)?, WITH_SIGNATURES)
         }
         outcome => outcome,
     }

@@ -13,8 +13,18 @@ use crate::{
 };
 
 /// PoCL renames anything that is named like a built-in function, such as `step` or `length`.
-pub(super) fn name_in_source(reported: String) -> String {
+fn name_in_source(reported: String) -> String {
     reported.strip_prefix("_cl_").map_or(reported.clone(), str::to_owned)
+}
+
+pub(super) fn kernel_name(kernel: &Owned) -> Result<String> {
+    let name = cl_kernel::get_kernel_info(kernel.raw(), cl_kernel::CL_KERNEL_FUNCTION_NAME);
+    Ok(name_in_source(name.map_err(failed("clGetKernelInfo"))?.into()))
+}
+
+pub(super) fn parameter_count(kernel: &Owned) -> Result<u32> {
+    let count = cl_kernel::get_kernel_info(kernel.raw(), cl_kernel::CL_KERNEL_NUM_ARGS);
+    Ok(count.map_err(failed("clGetKernelInfo"))?.to_uint())
 }
 
 pub(super) struct Signature {
@@ -22,7 +32,7 @@ pub(super) struct Signature {
 }
 
 pub(super) struct Parameter {
-    name: String,
+    pub name: String,
     passing: Passing,
     /// The value's type, or the type pointed to.
     pub type_name: String,
@@ -43,9 +53,7 @@ enum Passing {
 
 impl Signature {
     pub fn query(kernel: &Owned) -> Result<Self> {
-        let count = cl_kernel::get_kernel_info(kernel.raw(), cl_kernel::CL_KERNEL_NUM_ARGS)
-            .map_err(failed("clGetKernelInfo"))?;
-        let parameters = (0..count.to_uint()).map(|index| Parameter::query(kernel, index));
+        let parameters = (0..parameter_count(kernel)?).map(|index| Parameter::query(kernel, index));
         Ok(Self { parameters: parameters.collect::<Result<_>>()? })
     }
 

@@ -67,5 +67,5 @@ fn quad_vertex(@builtin(vertex_index) vertex: u32) -> QuadVertex {
 
 @fragment
 fn quad_fragment(in: QuadVertex) -> @location(0) vec4<f32> {
-    return vec4(in.light * profile(in.center_and_falloff.xy, in.center_and_falloff.zw, in.position.xy), 0.0);
+    return vec4(in.light * profile(in.center_and_falloff, in.position.xy), 0.0);
 }

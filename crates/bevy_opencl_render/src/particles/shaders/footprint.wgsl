@@ -130,8 +130,8 @@ fn footprint_of(particle: u32) -> Footprint {
 }
 
 // The share of a particle's light that reaches the pixel whose centre is `point`.
-fn profile(center: vec2<f32>, falloff: vec2<f32>, point: vec2<f32>) -> f32 {
-    let offset = (point - center) * falloff;
+fn profile(center_and_falloff: vec4<f32>, point: vec2<f32>) -> f32 {
+    let offset = (point - center_and_falloff.xy) * center_and_falloff.zw;
     let inside = max(1.0 - dot(offset, offset), 0.0);
     return inside * inside;
 }

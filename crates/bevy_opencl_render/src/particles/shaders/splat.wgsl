@@ -8,6 +8,9 @@
 
 const TILE: u32 = 8u;
 const GROUP_SIZE: u32 = 256u;
+// This many neighbouring threads share each splat. Atomics are limited by the number of memory
+// requests, and adds to neighbouring words in one instruction make one request.
+const TEAM: u32 = 4u;
 
 struct QuadList {
     vertex_count: atomic<u32>,
@@ -33,49 +36,42 @@ struct QuadList {
 #endif
 
 #ifdef WIDE_ATOMICS
-fn clear_light(pixel: u32) {
-    atomicStore(&light[pixel], 0lu);
-    atomicStore(&light[overflow_index(pixel)], 0lu);
+const WORDS_PER_PIXEL: u32 = 1u;
+
+fn clear_word(word: u32) {
+    atomicStore(&light[word], 0lu);
+    atomicStore(&light[overflow_index(word)], 0lu);
 }
 
-// Returns true at least for the first light that a pixel gets.
-fn add_light(pixel: u32, amount: vec3<u32>) -> bool {
+// Adds the word's part of a pixel's `amount`. Returns true at least for the first light it gets.
+fn add_to_word(word: u32, amount: vec3<u32>) -> bool {
     let low = amount & CHANNEL_MASKS;
-    let before = atomicAdd(&light[pixel], pack_channels(low));
+    let before = atomicAdd(&light[word], pack_channels(low));
     // A carry also adds one unit to the next channel, which is a two-millionth of what it carries.
     var sum = unpack_channels(before) + low;
     sum.g += sum.r >> CHANNEL_BITS.r;
     sum.b += sum.g >> CHANNEL_BITS.g;
     let overflow = (amount >> CHANNEL_BITS) + (sum >> CHANNEL_BITS);
     if any(overflow != vec3(0u)) {
-        atomicAdd(&light[overflow_index(pixel)], pack_channels(overflow));
+        atomicAdd(&light[overflow_index(word)], pack_channels(overflow));
     }
     return before == 0lu;
 }
 #else
+const WORDS_PER_PIXEL: u32 = 3u;
 // More than an HDR target holds, and more than any one amount.
 const SATURATED: u32 = 1u << 30u;
 
-fn clear_light(pixel: u32) {
-    for (var channel = 0u; channel < 3u; channel++) {
-        atomicStore(&light[3u * pixel + channel], 0u);
-    }
+fn clear_word(word: u32) {
+    atomicStore(&light[word], 0u);
 }
 
-fn add_channel(word: u32, amount: u32) -> bool {
-    if amount == 0u {
-        return false;
-    }
-    let before = atomicAdd(&light[word], amount);
+fn add_to_word(word: u32, amount: vec3<u32>) -> bool {
+    let before = atomicAdd(&light[word], amount[word % 3u]);
     if before >= SATURATED {
         atomicStore(&light[word], SATURATED);
     }
     return before == 0u;
-}
-
-fn add_light(pixel: u32, amount: vec3<u32>) -> bool {
-    let first = 3u * pixel;
-    return add_channel(first, amount.r) | add_channel(first + 1u, amount.g) | add_channel(first + 2u, amount.b);
 }
 #endif
 
@@ -96,7 +92,9 @@ var<workgroup> inverted_farthest: atomic<u32>;
 fn begin_tiles(@builtin(global_invocation_id) id: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let is_inside = all(id.xy < viewport_size());
     if is_inside {
-        clear_light(square_index(id.xy, 1u));
+        for (var word = 0u; word < WORDS_PER_PIXEL; word++) {
+            clear_word(square_index(id.xy, 1u) * WORDS_PER_PIXEL + word);
+        }
         var bounds = vec2(0u);
         for (var sample = 0; sample < #{SAMPLES}; sample++) {
             let bits = bitcast<u32>(depth_at(id.xy, sample));
@@ -121,51 +119,83 @@ fn unhidden(pixel: vec2<u32>, depth: f32) -> f32 {
     return samples / f32(#{SAMPLES});
 }
 
-fn add_splat(particle: u32, footprint: Footprint) {
+struct Splat {
+    light: vec3<f32>,
+    // Negative if no part of it can be hidden.
+    depth: f32,
+    center_and_falloff: vec4<f32>,
+    // In pixels, 16 bits each for x and y. A size of zero draws nothing.
+    corner: u32,
+    size: u32,
+}
+
+var<workgroup> splats: array<Splat, GROUP_SIZE>;
+
+fn splat_of(footprint: Footprint) -> Splat {
     let first = vec2<u32>(footprint.low);
     let last = vec2<u32>(footprint.high) - 1u;
     // Most particles are wholly in front of the scene or wholly behind it, and read no depth.
     let top = vec4(depth_bounds(first), depth_bounds(vec2(last.x, first.y)));
     let bottom = vec4(depth_bounds(vec2(first.x, last.y)), depth_bounds(last));
-    if all(vec4(footprint.depth) < vec4(top.yw, bottom.yw)) {
-        return;
-    }
     let is_in_front = all(vec4(footprint.depth) >= vec4(top.xz, bottom.xz));
+    let is_behind = all(vec4(footprint.depth) < vec4(top.yw, bottom.yw));
+    let size = select(last - first + 1u, vec2(0u), is_behind);
+    return Splat(
+        footprint.light * UNITS,
+        select(footprint.depth, -1.0, is_in_front),
+        vec4(footprint.center, footprint.falloff),
+        first.x | (first.y << 16u),
+        size.x | (size.y << 16u),
+    );
+}
+
+// Adds one team member's words of each row.
+fn add_share(particle: u32, splat: Splat, member: u32) {
+    let corner = vec2(splat.corner & 0xffffu, splat.corner >> 16u);
     // Rounding at an evenly spread threshold keeps the sum of many faint particles right.
     let dither = f32((particle * 0x9e3779b9u) >> 8u) / 16777216.0;
-
-    // One loop, so that neighbouring threads with other shapes stay in step.
-    var pixel = first;
-    while pixel.y <= last.y {
-        var share = profile(footprint.center, footprint.falloff, vec2<f32>(pixel) + 0.5);
-        if !is_in_front {
-            share *= unhidden(pixel, footprint.depth);
-        }
-        if share > 0.0 {
-            if add_light(square_index(pixel, 1u), vec3<u32>(footprint.light * (share * UNITS) + dither)) {
-                atomicStore(&lit_cells[square_index(pixel, CELL)], 1u);
+    for (var word = member; word < (splat.size & 0xffffu) * WORDS_PER_PIXEL; word += TEAM) {
+        for (var row = 0u; row < (splat.size >> 16u); row++) {
+            let pixel = corner + vec2(word / WORDS_PER_PIXEL, row);
+            var share = profile(splat.center_and_falloff, vec2<f32>(pixel) + 0.5);
+            if splat.depth >= 0.0 {
+                share *= unhidden(pixel, splat.depth);
+            }
+            if share > 0.0 {
+                let index = square_index(pixel, 1u) * WORDS_PER_PIXEL + word % WORDS_PER_PIXEL;
+                if add_to_word(index, vec3<u32>(splat.light * share + dither)) {
+                    atomicStore(&lit_cells[square_index(pixel, CELL)], 1u);
+                }
             }
         }
-        pixel = select(vec2(pixel.x + 1u, pixel.y), vec2(first.x, pixel.y + 1u), pixel.x == last.x);
     }
 }
 
 @compute @workgroup_size(GROUP_SIZE)
-fn splat(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) groups: vec3<u32>) {
-    let particle = id.y * groups.x * GROUP_SIZE + id.x;
-    if particle >= table.particle_count {
-        return;
-    }
+fn splat(
+    @builtin(workgroup_id) group: vec3<u32>,
+    @builtin(num_workgroups) groups: vec3<u32>,
+    @builtin(local_invocation_index) lane: u32,
+) {
+    let first_particle = (group.y * groups.x + group.x) * GROUP_SIZE;
+    let particle = first_particle + lane;
     if particle == 0u {
         quads.instance_count = 1u;
     }
-    let footprint = footprint_of(particle);
-    if !footprint.is_visible {
-        return;
+    var own: Splat;
+    if particle < table.particle_count {
+        let footprint = footprint_of(particle);
+        if footprint.is_visible && footprint.width <= table.splat_limit {
+            own = splat_of(footprint);
+        } else if footprint.is_visible {
+            quads.particles[atomicAdd(&quads.vertex_count, 6u) / 6u] = particle;
+        }
     }
-    if footprint.width <= table.splat_limit {
-        add_splat(particle, footprint);
-    } else {
-        quads.particles[atomicAdd(&quads.vertex_count, 6u) / 6u] = particle;
+    splats[lane] = own;
+    workgroupBarrier();
+
+    let member = lane % TEAM;
+    for (var teammate = lane - member; teammate < lane - member + TEAM; teammate++) {
+        add_share(first_particle + teammate, splats[teammate], member);
     }
 }
