@@ -39,3 +39,11 @@ impl PluginGroup for OpenClPlugins {
         group
     }
 }
+
+/// Compiles the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/setup.md")]
+#[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/particles.md")]
+#[doc = include_str!("../docs/profiling.md")]
+struct Manual;

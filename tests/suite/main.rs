@@ -1,6 +1,7 @@
 //! The plugin through its public API. It is one binary, because each takes long to link.
 
 mod emitters;
+mod examples;
 mod frames;
 mod headers;
 mod kernels;

@@ -26,7 +26,7 @@ impl ClReadback {
         }
     }
 
-    /// Reads once, after any kernel entity that uses the buffer has been built and has run. The
+    /// Reads once, in the first frame in which no kernel on the buffer waits for its build. The
     /// component is then removed.
     pub fn once<T: Pod>(source: impl Into<BufferSlice<T>>) -> Self {
         Self { repeats: false, ..Self::every_frame(source) }

@@ -38,7 +38,9 @@ typedef struct {
     float age;
 } Particle;
 
-static inline size_t slot_of(uint page, uint lane) { return (size_t)page * ATTRIBUTES * PAGE + lane; }
+static inline size_t slot_of(uint page, uint lane) {
+    return (size_t)page * ATTRIBUTES * PAGE + lane;
+}
 
 static inline float3 load_vector(global const float *at) {
     return (float3)(at[0], at[PAGE], at[2 * PAGE]);

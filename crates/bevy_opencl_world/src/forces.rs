@@ -77,12 +77,11 @@ pub(crate) fn gather(
             .ok()
     };
     let attractors: Vec<_> = entities.iter().filter_map(valid).collect();
-    if attractors == fields.attractors {
-        return;
-    }
     // A buffer that waits for someone's build must not hold up everyone's forces.
     if attractors.len() != fields.buffer.len() || queue.is_waiting(fields.buffer.untyped()) {
         fields.buffer = ClBuffer::zeroed(attractors.len());
+    } else if attractors == fields.attractors {
+        return;
     }
     if let Err(error) = queue.write(&fields.buffer, 0, attractors.clone()) {
         queue.report(None, error);

@@ -6,6 +6,7 @@ kernel void pack_particles(global const void *source, uint stride, uint position
     if (index < count) {
         global const uint *element = (global const uint *)source + index * stride;
         const uint value = value_offset < 0 ? 0 : element[value_offset];
-        ((global uint4 *)records)[first + index] = (uint4)(vload3(0, element + position_offset), value);
+        ((global uint4 *)records)[first + index] =
+            (uint4)(vload3(0, element + position_offset), value);
     }
 }

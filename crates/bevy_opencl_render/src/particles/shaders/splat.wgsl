@@ -8,8 +8,8 @@
 
 const TILE: u32 = 8u;
 const GROUP_SIZE: u32 = 256u;
-// This many neighbouring threads share each splat. Atomics are limited by the number of memory
-// requests, and adds to neighbouring words in one instruction make one request.
+// This many neighbouring threads share each splat. That evens out their work where sizes differ,
+// and makes them add to neighbouring words together.
 const TEAM: u32 = 4u;
 
 struct QuadList {

@@ -1,0 +1,94 @@
+//! The examples as a user runs them. `cargo test` builds them, unless it is told `--test suite`.
+
+use std::{fs, path::Path, process::Command};
+
+use bevy::{asset::RenderAssetUsages, image::ImageType, prelude::*};
+use harness::Picture;
+
+fn example(name: &str, folder: &Path) -> Command {
+    let tests = std::env::current_exe().unwrap();
+    let mut command = Command::new(tests.parent().unwrap().with_file_name("examples").join(name));
+    command.current_dir(folder).args(["--count", "10000"]);
+    command
+}
+
+/// Whether it succeeded, and everything that it printed.
+fn run(command: &mut Command) -> (bool, String) {
+    let output = command.output().expect("the example is built");
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(
+        matches!(output.status.code(), Some(0..=2)) && !printed.contains("panicked"),
+        "{printed}"
+    );
+    (output.status.success(), printed)
+}
+
+/// Coloured pixels to the right of the overlay.
+fn lit_pixels(path: &Path) -> usize {
+    let (png, usage) = (ImageType::Extension("png"), RenderAssetUsages::MAIN_WORLD);
+    let image =
+        Image::from_buffer(&fs::read(path).unwrap(), png, default(), true, default(), usage);
+    let is_lit = |(place, color): &(UVec2, Vec3)| {
+        place.x > 400 && color.max_element() - color.min_element() > 0.1
+    };
+    Picture(image.unwrap()).pixels().filter(is_lit).count()
+}
+
+#[test]
+fn custom_kernel_writes_its_picture_and_a_trace_of_the_asked_frames() {
+    let folder = tempfile::tempdir().unwrap();
+    let flags = ["--headless", "--frames", "3", "--screenshot", "à voir.png", "--trace", "t.json"];
+    let (succeeded, printed) = run(example("custom_kernel", folder.path()).args(flags));
+    assert!(succeeded, "{printed}");
+    assert!(lit_pixels(&folder.path().join("à voir.png")) > 20_000);
+    let events: Vec<serde_json::Value> =
+        serde_json::from_slice(&fs::read(folder.path().join("t.json")).unwrap()).unwrap();
+    assert_eq!(events.iter().filter(|event| event["name"] == "ripple").count(), 3);
+}
+
+#[test]
+fn a_broken_kernel_fails_a_headless_run_with_its_file_and_line() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir_all(folder.path().join("assets/kernels")).unwrap();
+    fs::write(folder.path().join("assets/kernels/waves.cl"), "\nbroken").unwrap();
+    let (succeeded, printed) = run(example("custom_kernel", folder.path())
+        .arg("--headless")
+        .env("BEVY_ASSET_ROOT", folder.path()));
+    assert!(!succeeded && printed.contains("kernels/waves.cl:2:"), "{printed}");
+}
+
+#[test]
+fn bad_flags_are_named_before_the_run() {
+    let folder = tempfile::tempdir().unwrap();
+    for [flag, value] in [
+        ["--device", "Voodoo2"],
+        ["--screenshot", "absent/a.png"],
+        ["--trace", "absent/a.json"],
+        ["--frames", "0"],
+    ] {
+        let (succeeded, printed) =
+            run(example("particles", folder.path()).args(["--headless", flag, value]));
+        assert!(!succeeded && printed.contains(value), "{printed}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn with_no_display_the_demo_writes_a_picture_and_says_where() {
+    let folder = tempfile::tempdir().unwrap();
+    let (succeeded, printed) =
+        run(example("particles", folder.path()).args(["--frames", "30"]).env_remove("DISPLAY"));
+    let path = folder.path().canonicalize().unwrap().join("particles.png");
+    assert!(succeeded && printed.contains(path.to_str().unwrap()), "{printed}");
+    assert!(lit_pixels(&path) > 500);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn with_no_driver_the_demo_says_what_to_install() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut demo = example("particles", folder.path());
+    let (succeeded, printed) =
+        run(demo.env("OCL_ICD_VENDORS", folder.path()).env_remove("OCL_ICD_FILENAMES"));
+    assert!(!succeeded && printed.contains("pocl-opencl-icd"), "{printed}");
+}
