@@ -111,9 +111,9 @@ static inline Particle advanced(Particle particle, float3 acceleration, float dr
 
 // `is_plain` is a constant, and promises a survivor that feels only gravity and mild drag.
 static inline __attribute__((always_inline)) void
-step_particle(global float *restrict slot, global const Emitter *restrict emitter, uint serial,
-              global const Attractor *restrict attractors, uint attractor_count, float step_length,
-              global float4 *restrict records, bool is_plain) {
+step_particle(global float *slot, global const Emitter *emitter, uint serial,
+              global const Attractor *attractors, uint attractor_count, float step_length,
+              global float4 *records, bool is_plain) {
     const uint index = serial - emitter->oldest_serial;
     Particle particle;
     float time = step_length;

@@ -13,6 +13,7 @@ use crate::ClTransport;
 
 /// A figure that is older than this is for something that no longer runs.
 pub(super) const STALE: Duration = Duration::from_secs(2);
+const MEAN_FRAMES: usize = 30;
 const MAX_ACTIVITIES: usize = 10;
 
 pub(super) fn heading(
@@ -31,10 +32,18 @@ pub(super) fn heading(
 }
 
 pub(super) fn figures(store: &DiagnosticsStore, now: Instant) -> String {
+    // Means over the same frames, so that the parts add up though some ran in only a few.
+    let finished =
+        store.get(&ClDiagnostics::LATENCY).into_iter().flat_map(Diagnostic::measurements);
+    let mut frames: Vec<_> =
+        finished.map(|frame| frame.time).filter(|time| now - *time < STALE).collect();
+    frames.drain(..frames.len().saturating_sub(MEAN_FRAMES));
     let current = |diagnostic: &Diagnostic| {
-        diagnostic
-            .smoothed()
-            .filter(|_| diagnostic.measurement().is_some_and(|latest| now - latest.time < STALE))
+        let since = *frames.first()?;
+        let recent = diagnostic.measurements().filter(|measurement| measurement.time >= since);
+        Some(
+            recent.map(|measurement| measurement.value).reduce(|a, b| a + b)? / frames.len() as f64,
+        )
     };
     let row = |label: &str, value: f64, unit: &str| format!("{label:<24.24}{value:>9.2} {unit}");
     let total =
