@@ -3,7 +3,7 @@
 use std::{f32::consts::FRAC_PI_2, time::Duration};
 
 use bevy::{math::DVec3, prelude::*, time::TimeUpdateStrategy};
-use bevy_opencl::{particles::Particle, prelude::*};
+use bevy_opencl::{ClPostUpdate, ClSystems, particles::Particle, prelude::*, world::ForceFields};
 use harness::Stepping;
 
 use crate::support::*;
@@ -277,6 +277,60 @@ fn thousands_of_emitters_take_one_launch_and_give_all_memory_back() {
 }
 
 #[test]
+fn a_survivor_of_a_huge_burst_does_not_keep_its_memory() {
+    let mut lab = Lab::at(10);
+    lab.emitter(ParticleEffect { burst: 500_000, lifetime: 0.5..=0.5, ..still() }, ());
+    lab.app.step();
+    let survivor = lab.emitter(ParticleEffect { burst: 300, velocity: Vec3::X, ..still() }, ());
+    let particles = lab.after(10, survivor);
+    assert_eq!(particles.len(), 300);
+    particles.iter().for_each(|particle| assert_near(particle.position, Vec3::X, 1e-5));
+    assert!(lab.memory() < 500_000);
+}
+
+#[test]
+fn an_emitter_spawned_after_transforms_propagate_starts_in_its_place() {
+    let mut lab = Lab::at(10);
+    let effect = lab.app.world_mut().add_asset(ParticleEffect { burst: 1, rate: 50.0, ..still() });
+    let parent = lab.app.spawn(Transform::from_xyz(5.0, 0.0, 0.0));
+    let emitter = lab.app.spawn(());
+    let late = move |mut commands: Commands| {
+        _ = commands.entity(emitter).insert((ParticleEmitter(effect.clone()), ChildOf(parent)))
+    };
+    lab.app.add_systems(Last, late.run_if(run_once)).step();
+    let positions: Vec<_> =
+        lab.after(1, emitter).iter().map(|particle| particle.position).collect();
+    assert_eq!(positions, [Vec3::X * 5.0; 11]);
+}
+
+#[test]
+fn a_kernel_that_feels_the_forces_holds_up_no_emitter_while_it_builds() {
+    let mut lab = Lab::at(10);
+    lab.app.spawn((Attractor { strength: 125.0, radius: 4.0 }, Transform::from_xyz(3.0, 0.0, 0.0)));
+    let emitter = lab.emitter(ParticleEffect { burst: 1, ..still() }, ());
+    let program = lab.app.world().resource::<Assets<ClProgram>>().reserve_handle();
+    let (kernel, pull) = (ClKernel::new(program.clone(), "feel"), ClBuffer::<Vec3A>::zeroed(1));
+    let mut args = KernelArgs::new().with("pull", &pull);
+    let launch = move |mut queue: ResMut<ClQueue>, forces: Res<ForceFields>| {
+        forces.add_to(&mut args);
+        queue.launch(&kernel, &WorkSize::default(), &args).unwrap();
+    };
+    lab.app.add_systems(ClPostUpdate, launch.run_if(run_once).in_set(ClSystems::Kernels));
+    assert_near(lab.after(1, emitter)[0].velocity, Vec3::X * 0.3, 1e-5);
+
+    let source = "#include <bevy_opencl/forces.clh>
+        kernel void feel(global float3* pull, global const Attractor* attractors, uint attractor_count) {
+            *pull = attraction(attractors, attractor_count, (float3)(0.0f)); }";
+    lab.app
+        .world_mut()
+        .resource_mut::<Assets<ClProgram>>()
+        .insert(&program, ClProgram::new("feel.cl", source))
+        .unwrap();
+    lab.app.settle().unwrap();
+    assert_near(lab.app.read(&pull)[0].into(), Vec3::X * 3.0, 1e-5);
+}
+
+#[test]
 fn a_particle_takes_at_most_32_bytes() {
     let mut lab = Lab::at(60);
     lab.emitter(ParticleEffect { burst: 300_000, ..still() }, ());
@@ -293,7 +347,20 @@ fn an_edit_changes_live_particles_and_a_bad_one_leaves_them_running() {
     assert_near(lab.after(10, emitter)[0].velocity, Vec3::X, 1e-5);
     lab.edit(emitter, |effect| effect.drag = f32::NAN);
     assert_near(lab.after(10, emitter)[0].velocity, Vec3::X * 2.0, 1e-5);
-    assert_eq!(lab.app.expect_error(&["`drag`", "NaN"]).entity, Some(emitter));
+    assert_eq!(lab.app.expect_error(&["`ParticleEffect::drag`", "NaN"]).entity, Some(emitter));
+}
+
+#[test]
+fn another_effect_starts_afresh_and_a_default_handle_is_an_error() {
+    let mut lab = Lab::at(10);
+    let emitter = lab.emitter(ParticleEffect { burst: 100, ..still() }, ());
+    lab.app.step();
+    lab.app.component::<ParticleEmitter>(emitter).0 =
+        lab.app.world_mut().add_asset(ParticleEffect { burst: 7, ..still() });
+    assert_eq!(lab.after(1, emitter).len(), 7);
+    *lab.app.component(emitter) = ParticleEmitter::default();
+    lab.app.step();
+    lab.app.expect_error(&["`ParticleEmitter`", "Handle::default()"]);
 }
 
 #[test]
@@ -301,13 +368,16 @@ fn bad_values_are_refused_by_name_and_harm_no_other_emitter() {
     let mut lab = Lab::at(10);
     let bystander = lab.emitter(ParticleEffect { burst: 5, ..still() }, ());
     for (effect, word) in [
-        (ParticleEffect { rate: -1.0, ..still() }, "`rate`"),
-        (ParticleEffect { lifetime: 2.0..=1.0, ..still() }, "`lifetime`"),
-        (ParticleEffect { gravity: Vec3::INFINITY, ..still() }, "`gravity`"),
-        (ParticleEffect { shape: EmitterShape::Sphere(-1.0), ..still() }, "`shape`"),
+        (ParticleEffect { rate: -1.0, ..still() }, "`ParticleEffect::rate`"),
+        (ParticleEffect { lifetime: 2.0..=1.0, ..still() }, "`ParticleEffect::lifetime`"),
+        (ParticleEffect { gravity: Vec3::INFINITY, ..still() }, "`ParticleEffect::gravity`"),
+        (
+            ParticleEffect { shape: EmitterShape::Sphere(-1.0), ..still() },
+            "`ParticleEffect::shape`",
+        ),
         (
             ParticleEffect { curl_noise: Some(CurlNoise { size: 0.0, ..default() }), ..still() },
-            "`curl_noise.size`",
+            "`CurlNoise::size`",
         ),
         (ParticleEffect { burst: u32::MAX, ..still() }, "134 million"),
     ] {
@@ -317,7 +387,7 @@ fn bad_values_are_refused_by_name_and_harm_no_other_emitter() {
     }
     lab.app.spawn(Attractor { radius: 0.0, ..default() });
     assert!(lab.after(1, bystander).iter().all(|particle| particle.position == Vec3::ZERO));
-    lab.app.expect_error(&["`radius`"]);
+    lab.app.expect_error(&["`Attractor::radius`"]);
 
     lab.app.component::<Transform>(bystander).translation.x = f32::NAN;
     lab.app.component::<EmitterControl>(bystander).burst(3);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bevy::prelude::*;
-use bevy_opencl::{ClErrorKind, ClFrameFinished, prelude::*, wait_for_device};
+use bevy_opencl::{ClErrorKind, ClFrameFinished, Refused, prelude::*, wait_for_device};
 use harness::{FRAME, Stepping};
 
 use crate::support::*;
@@ -43,8 +43,8 @@ fn a_stalled_device_slows_simulated_time_and_keeps_one_off_commands() {
     let (start, finished) = (simulated(&app), app.inbox::<ClFrameFinished>());
     app.insert_resource(Time::<Fixed>::from_duration(FRAME));
     let stall = app.stall();
-    let marks = ClBuffer::<usize>::zeroed(500);
-    for frame in 0..500 {
+    let marks = ClBuffer::<usize>::zeroed(100);
+    for frame in 0..100 {
         app.queue().write(&marks, frame, [frame]).unwrap();
         app.update();
     }
@@ -57,7 +57,7 @@ fn a_stalled_device_slows_simulated_time_and_keeps_one_off_commands() {
     assert_eq!(simulated(&app) - start, 2 * FRAME + Duration::from_millis(100));
     // Two frames in flight, four steps that waited, and the frame of the last read.
     assert_eq!(app.read(&each_step), [7]);
-    assert_eq!(app.read(&marks), Vec::from_iter(0..500));
+    assert_eq!(app.read(&marks), Vec::from_iter(0..100));
 }
 
 #[test]
@@ -70,8 +70,30 @@ fn an_endless_backlog_is_refused_and_what_was_accepted_runs() {
     let outcomes: Vec<_> =
         (0..70_000).map(|_| queue.launch(&kernel, &WorkSize::default(), &args)).collect();
     queue.set_paused(false);
-    assert!(matches!(outcomes.last(), Some(Err(ClErrorKind::Backlog { .. }))));
+    assert!(matches!(outcomes.last(), Some(Err(Refused(ClErrorKind::Backlog)))));
     assert_eq!(app.read(&count), [outcomes.iter().flatten().count() as u32]);
+}
+
+#[test]
+fn a_system_that_outruns_the_device_is_held_back_without_a_panic() {
+    let mut app = compute_app();
+    let count = counter(&mut app, ClRun::Stopped);
+    app.add_systems(
+        Update,
+        |mut queue: ResMut<ClQueue>,
+         kernel: Single<(&ClKernel, &WorkSize, &KernelArgs)>|
+         -> Result {
+            queue.launch(kernel.0, kernel.1, kernel.2)?;
+            Ok(())
+        },
+    );
+    let stall = app.stall();
+    (0..1000).for_each(|_| app.update());
+    app.expect_error(&["refused", "`ClUpdate`"]);
+    drop(stall);
+    wait_for_device(app.world_mut());
+    // Two frames in flight, and 120 that waited.
+    assert_eq!(app.read(&count), [122]);
 }
 
 #[test]

@@ -112,6 +112,98 @@ fn no_entity_runs_or_reads_before_an_earlier_one_on_its_buffer_is_built() {
 }
 
 #[test]
+fn an_unbuilt_kernel_holds_back_others_also_in_frames_where_it_is_not_due() {
+    for (unbuilt_run, built_run) in
+        [(ClRun::FixedStep, ClRun::EveryFrame), (ClRun::EveryFrame, ClRun::FixedStep)]
+    {
+        let mut app = compute_app();
+        app.insert_resource(Time::<Fixed>::from_duration(3 * FRAME));
+        let built = app.program(APPEND);
+        let unbuilt = app.world().resource::<Assets<ClProgram>>().reserve_handle();
+        let (log, results) = (ClBuffer::zeroed(1), app.inbox::<ClResult>());
+        app.spawn((append(&unbuilt, &log, 1), unbuilt_run, ClReadback::once(&log)));
+        app.spawn((append(&built, &log, 2), built_run));
+        app.steps(7);
+        assert_eq!((results.take().len(), app.read(&log)), (0, vec![0]));
+    }
+}
+
+#[test]
+fn one_off_launches_wait_for_a_rebuild() {
+    let mut app = compute_app();
+    let (program, log) = (app.program("broken"), ClBuffer::zeroed(1));
+    app.expect_error(&["test.cl:1:"]);
+    for (factor, digit) in [("10", 1), ("100", 2)] {
+        let source = ClProgram::new("test.cl", APPEND.replace("10", factor));
+        app.world_mut().resource_mut::<Assets<ClProgram>>().insert(&program, source).unwrap();
+        app.spawn((append(&program, &log, digit), ClRun::Once));
+        app.step();
+        let (kernel, args) = append(&program, &log, digit);
+        app.queue().launch(&kernel, &WorkSize::default(), &args).unwrap();
+        app.settle().unwrap();
+        app.step();
+    }
+    assert_eq!((app.read(&log), app.take_errors()), (vec![110202], vec![]));
+}
+
+#[test]
+fn commands_by_hand_do_not_overtake_an_initialiser_that_is_still_building() {
+    let mut app = compute_app();
+    let built = app.program(APPEND);
+    let unbuilt = app.world().resource::<Assets<ClProgram>>().reserve_handle();
+    let log = ClBuffer::zeroed(1);
+    app.spawn((append(&unbuilt, &log, 1), ClRun::Once));
+    app.step();
+    let (kernel, args) = append(&built, &log, 2);
+    app.queue().launch(&kernel, &WorkSize::default(), &args).unwrap();
+    app.steps(2);
+    app.world_mut()
+        .resource_mut::<Assets<ClProgram>>()
+        .insert(&unbuilt, ClProgram::new("late.cl", APPEND))
+        .unwrap();
+    app.settle().unwrap();
+    assert_eq!(app.read(&log), [12]);
+}
+
+#[test]
+fn an_initialiser_with_a_wrong_argument_holds_back_its_step_until_it_is_mended() {
+    for is_built_first in [true, false] {
+        let mut app = compute_app();
+        let step = app.program(APPEND);
+        let start = if is_built_first {
+            step.clone()
+        } else {
+            app.world_mut().add_asset(ClProgram::new("start.cl", APPEND))
+        };
+        let log = ClBuffer::zeroed(1);
+        let initialiser = app.spawn((append(&start, &log, 1), ClRun::Once));
+        app.component::<KernelArgs>(initialiser).set("digit", 1.0);
+        app.spawn(append(&step, &log, 2));
+        app.step_until(App::has_errors);
+        app.steps(3);
+        assert_eq!(app.expect_error(&["`digit`", "`f64`"]).entity, Some(initialiser));
+        app.component::<KernelArgs>(initialiser).set("digit", 1_u32);
+        app.steps(2);
+        assert_eq!(app.read(&log), [122]);
+    }
+}
+
+#[test]
+fn a_default_program_handle_is_an_error() {
+    let mut app = compute_app();
+    app.spawn(ClKernel::new(Handle::default(), "lost"));
+    app.settle().unwrap();
+    app.step();
+    app.expect_error(&["`ClKernel::program`", "Handle::default()"]);
+}
+
+#[test]
+#[should_panic = "add the OpenCL plugins after"]
+fn the_wrong_plugin_order_is_named() {
+    App::new().add_plugins((MinimalPlugins, OpenClPlugins, AssetPlugin::default()));
+}
+
+#[test]
 fn a_wrong_argument_or_kernel_name_is_reported_once_for_its_entity() {
     let mut app = compute_app();
     let (program, log) = (app.program(APPEND), ClBuffer::zeroed(1));

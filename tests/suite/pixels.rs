@@ -104,6 +104,20 @@ fn glass_dims_the_particles_behind_it_only() {
 }
 
 #[test]
+fn a_transmissive_mesh_hides_splats_as_it_does_quads() {
+    let mut stage = Stage::new(16);
+    let world = stage.app.world_mut();
+    let mesh = world.add_asset::<Mesh>(Rectangle::new(16.0, 32.0));
+    let glass = StandardMaterial { specular_transmission: 1.0, unlit: true, ..Color::BLACK.into() };
+    let material = world.add_asset::<StandardMaterial>(glass);
+    world.spawn((Mesh3d(mesh), MeshMaterial3d(material), Transform::from_xyz(0.0, 0.0, 5.0)));
+    stage.points([at(4.0, 4.0), at(12.0, 4.0)], square(2.0, ORANGE), ());
+    for picture in stage.draw_both_ways() {
+        assert_picture(&picture, patch([11, 3], 2, ORANGE));
+    }
+}
+
+#[test]
 fn piles_of_bright_and_of_faint_particles_sum_correctly_with_either_atomics() {
     let narrow = WgpuSettings {
         disabled_features: Some(WgpuFeatures::SHADER_INT64_ATOMIC_ALL_OPS),
@@ -205,10 +219,14 @@ fn it_draws_without_hdr_and_blooms_with_it() {
     for picture in stage.draw_both_ways() {
         assert_picture(&picture, patch([30, 30], 4, ORANGE));
     }
+    // Each of these is too faint to change an 8-bit pixel by itself.
+    stage.points([at(32.0, 32.0); 50], square(4.0, Vec3::Y * 0.001), ());
+    assert_picture(&stage.draw(Rasterizer::Auto), patch([30, 30], 4, ORANGE + Vec3::Y * 0.05));
+
     *stage.app.component(entity) = square(4.0, Vec3::X * 500.0);
     stage.set_camera((Hdr, Bloom::NATURAL));
     let halo = stage.draw(Rasterizer::Splats).at(40, 32);
-    assert!(halo.x > 0.02 && halo.y < 0.001, "{halo}");
+    assert!(halo.x > 0.02 && halo.y < 0.002, "{halo}");
 }
 
 #[test]
@@ -271,11 +289,11 @@ fn a_bad_layout_or_style_is_named_and_the_rest_is_drawn() {
     stage.points([at(4.0, 4.0)], square(2.0, ORANGE), ());
     let points = ClBuffer::from_vec(vec![at(1.0, 1.0)]);
     for (particles, style, word) in [
-        (ClParticles::new(&points).with_value_at(16), default(), "the value offset"),
-        (ClParticles::new(&points).with_position_at(2), default(), "the position offset"),
-        (ClParticles::new(&ClBuffer::<f32>::zeroed(9)), default(), "the element size"),
-        (ClParticles::new(&points), square(f32::NAN, ORANGE), "`size`"),
-        (ClParticles::new(&points), square(2.0, -ORANGE), "`colors`"),
+        (ClParticles::new(&points).with_value_at(16), default(), "with_value_at"),
+        (ClParticles::new(&points).with_position_at(2), default(), "with_position_at"),
+        (ClParticles::new(&ClBuffer::<f32>::zeroed(9)), default(), "ClParticles::new"),
+        (ClParticles::new(&points), square(f32::NAN, ORANGE), "::size`"),
+        (ClParticles::new(&points), square(2.0, -ORANGE), "::colors`"),
         (ClParticles::new(&points), ParticleStyle { colors: Vec::new(), ..default() }, "colors"),
     ] {
         let entity = stage.app.spawn((particles, style));

@@ -3,8 +3,10 @@
 use bevy::{
     prelude::*,
     render::{
+        error_handler::{RenderErrorHandler, RenderErrorPolicy},
         gpu_readback::{Readback, ReadbackComplete},
         pipelined_rendering::PipelinedRenderingPlugin,
+        renderer::{RenderAdapterInfo, RenderDevice},
     },
 };
 use bevy_opencl::{prelude::*, render::Rasterizer, runtime::DeviceKind};
@@ -123,10 +125,64 @@ fn two_runs_give_the_same_picture() {
 }
 
 #[test]
-fn the_default_shares_only_where_opencl_can_import() {
+fn the_default_is_to_share_where_opencl_can_import_from_the_renderers_gpu() {
     let stage = Stage::new(8);
-    let can_import = stage.app.world().resource::<ClContext>().device().unwrap().imports_memory();
-    assert!(can_import || stage.app.world().resource::<ClTransport>().kind() == Transport::Staged);
+    let world = stage.app.world();
+    let (opencl, renderer) =
+        (world.resource::<ClContext>().device().unwrap(), world.resource::<RenderAdapterInfo>());
+    let can_share =
+        cfg!(target_os = "linux") && opencl.imports_memory() && opencl.name() == renderer.name;
+    assert_eq!(world.resource::<ClTransport>().kind() == Transport::Shared, can_share);
+}
+
+#[test]
+#[ignore = "needs a GPU that shares memory between Vulkan and OpenCL"]
+fn a_failure_to_share_falls_back_to_staging() {
+    let mut stage = stage_on(Transport::Shared, false);
+    let context = stage.app.world().resource::<ClContext>().clone();
+    let points = context.buffer_from([at(4.0, 4.0)]).unwrap();
+    stage.app.spawn((ClParticles::new(&points), square(2.0, Vec3::X)));
+    // These are never used, so they only reserve: no slot has room.
+    let hoard = |bytes| std::iter::from_fn(|| context.buffer::<u8>(bytes).ok()).collect::<Vec<_>>();
+    let hoarded = [1 << 30, 1 << 20, 1 << 12].map(hoard);
+    stage.app.steps(1);
+    drop(hoarded);
+    assert_picture(&stage.draw(Rasterizer::Auto), patch([3, 3], 2, Vec3::X));
+    assert_eq!(stage.app.world().resource::<ClTransport>().kind(), Transport::Staged);
+    assert_eq!(stage.app.take_errors(), []);
+}
+
+#[test]
+fn a_frame_whose_kernel_failed_is_not_drawn() {
+    let mut stage = Stage::new(8);
+    let entity = stage.points([at(4.0, 4.0)], square(2.0, Vec3::X), ());
+    stage.draw(Rasterizer::Auto);
+    stage.app.world_mut().despawn(entity);
+    // Its one particle would be drawn where the last entity's was.
+    let mut unallocatable = ClParticles::new(&ClBuffer::<Vec4>::zeroed(1 << 50));
+    unallocatable.set_count(1);
+    stage.app.spawn((unallocatable, square(2.0, Vec3::Y)));
+    assert_picture(&stage.draw(Rasterizer::Auto), |_| Vec3::ZERO);
+    stage.app.expect_error(&["limit"]);
+}
+
+#[test]
+fn particles_are_drawn_again_after_the_renderer_recovers_on_a_new_device() {
+    let mut stage = Stage::new(8);
+    stage.points([at(4.0, 4.0)], square(2.0, Vec3::X), ());
+    stage.draw(Rasterizer::Splats);
+    stage.app.insert_resource(RenderErrorHandler(|_, _, _| RenderErrorPolicy::Recover(default())));
+    let invalid = wgpu::BufferDescriptor {
+        label: None,
+        size: 4,
+        usage: wgpu::BufferUsages::empty(),
+        mapped_at_creation: false,
+    };
+    stage.app.world().resource::<RenderDevice>().create_buffer(&invalid);
+    stage.app.steps(3);
+
+    stage.app.insert_resource(RenderErrorHandler(|error, _, _| panic!("{}", error.description)));
+    assert_picture(&stage.draw(Rasterizer::Splats), patch([3, 3], 2, Vec3::X));
 }
 
 fn check_resizing_and_despawning(stage: &mut Stage, cycles: usize) {

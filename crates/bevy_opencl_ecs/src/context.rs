@@ -36,7 +36,7 @@ impl ClContext {
         self.0.as_ref().map(Context::device)
     }
 
-    /// Bytes of device memory that buffers hold now.
+    /// Bytes of device memory that buffers hold or have reserved.
     pub fn memory_in_use(&self) -> u64 {
         self.0.as_ref().map_or(0, Context::memory_in_use)
     }

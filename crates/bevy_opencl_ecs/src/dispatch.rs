@@ -16,36 +16,50 @@ pub(crate) struct KernelEntity {
     spawned: &'static SpawnOrder,
 }
 
-pub(crate) fn launch_frame(mut queue: ResMut<ClQueue>, mut kernels: Query<KernelEntity>) {
-    launch(&mut queue, due(&mut kernels, ClRun::EveryFrame));
-}
-
-pub(crate) fn launch_fixed_step(mut queue: ResMut<ClQueue>, mut kernels: Query<KernelEntity>) {
-    let mut due = due(&mut kernels, ClRun::FixedStep);
-    // A one-off kernel runs here only if a fixed-step kernel is ordered after it.
-    let last = due.iter().rposition(|kernel| *kernel.run == ClRun::FixedStep);
-    due.truncate(last.map_or(0, |last| last + 1));
-    if !due.is_empty() && queue.admit_fixed_step() {
-        launch(&mut queue, due);
+/// A one-off kernel that could not be launched tries again, and holds back its dependants meanwhile.
+pub(crate) fn rearm_unlaunched(mut queue: ResMut<ClQueue>, mut runs: Query<&mut ClRun>) {
+    for entity in queue.unlaunched.drain(..) {
+        if let Some(mut run) = runs.get_mut(entity).ok().filter(|run| **run == ClRun::Stopped) {
+            *run = ClRun::Once;
+        }
     }
 }
 
-/// The entities that run as `recurring` says or once, in order.
-fn due<'w, 's>(
-    kernels: &'w mut Query<'_, 's, KernelEntity>,
-    recurring: ClRun,
-) -> Vec<KernelEntityItem<'w, 's>> {
-    let is_due = |kernel: &KernelEntityItem| *kernel.run == recurring || *kernel.run == ClRun::Once;
-    let mut due: Vec<_> = kernels.iter_mut().filter(is_due).collect();
-    due.sort_unstable_by_key(|kernel| (*kernel.order, *kernel.spawned));
-    due
+pub(crate) fn launch_frame(mut queue: ResMut<ClQueue>, mut kernels: Query<KernelEntity>) {
+    launch(&mut queue, in_order(&mut kernels), ClRun::EveryFrame);
 }
 
-fn launch(queue: &mut ClQueue, kernels: Vec<KernelEntityItem>) {
-    for mut item in kernels {
-        let launched = queue.try_launch(item.kernel, item.size, item.args, Some(item.entity));
-        if launched && *item.run == ClRun::Once {
-            *item.run = ClRun::Stopped;
+pub(crate) fn launch_fixed_step(mut queue: ResMut<ClQueue>, mut kernels: Query<KernelEntity>) {
+    if kernels.iter().any(|kernel| *kernel.run == ClRun::FixedStep) && queue.admit_fixed_step() {
+        let mut kernels = in_order(&mut kernels);
+        // A one-off kernel runs here only if a fixed-step kernel is ordered after it.
+        while kernels.pop_if(|kernel| *kernel.run != ClRun::FixedStep).is_some() {}
+        queue.with_own_skips(|queue| launch(queue, kernels, ClRun::FixedStep));
+    }
+}
+
+fn in_order<'w, 's>(kernels: &'w mut Query<'_, 's, KernelEntity>) -> Vec<KernelEntityItem<'w, 's>> {
+    let mut active: Vec<_> =
+        kernels.iter_mut().filter(|kernel| *kernel.run != ClRun::Stopped).collect();
+    active.sort_unstable_by_key(|kernel| (*kernel.order, *kernel.spawned));
+    active
+}
+
+/// Launches those that run once or as `due` says. The rest still hold back what depends on them.
+fn launch(queue: &mut ClQueue, kernels: Vec<KernelEntityItem>, due: ClRun) {
+    for KernelEntityItem { entity, kernel, size, args, mut run, .. } in kernels {
+        if *run == due {
+            queue.try_launch(kernel, size, args, Some(entity));
+        } else if *run != ClRun::Once {
+            if queue.kernel(kernel).is_none()
+                || args.buffers().any(|buffer| queue.is_waiting(buffer))
+            {
+                queue.skip(args);
+            }
+        } else if queue.launch_once(kernel, size, args, entity) {
+            *run = ClRun::Stopped;
+        } else {
+            queue.skip(args);
         }
     }
 }

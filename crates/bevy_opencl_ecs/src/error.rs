@@ -26,10 +26,10 @@ pub enum ClErrorKind {
     #[error("kernel `{kernel}` was not launched, because its program failed to build")]
     NotBuilt { kernel: String },
     #[error(
-        "the command was refused: {commands} commands with {bytes} bytes of uploads already wait \
-         for the device. Enqueue per-frame work in the `ClUpdate` schedule, which keeps pace with it"
+        "commands are being refused, because too many wait for the device or a build. Enqueue \
+         per-frame work in the `ClUpdate` schedule, which keeps pace with the device"
     )]
-    Backlog { commands: usize, bytes: u64 },
+    Backlog,
     #[error("`{field}` {problem}")]
     Invalid { field: &'static str, problem: String },
 }
@@ -59,3 +59,21 @@ impl fmt::Display for ClError {
 }
 
 impl std::error::Error for ClError {}
+
+/// A command that [`ClQueue`](crate::ClQueue) did not take. It is also reported as a [`ClError`].
+///
+/// So `?` on it only ends the system's run: a slow device must not make a game panic.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refused(pub ClErrorKind);
+
+impl From<Refused> for BevyError {
+    fn from(refused: Refused) -> Self {
+        Self::ignore(refused.0)
+    }
+}
+
+impl From<Refused> for ClErrorKind {
+    fn from(refused: Refused) -> Self {
+        refused.0
+    }
+}

@@ -11,7 +11,7 @@ use bevy_opencl_runtime::{Arg, ArgKey, Args};
 use crate::{ClProgram, WorkSize};
 
 /// A kernel function in a program. An entity that has one launches it as its [`ClRun`] says, over
-/// its [`WorkSize`], with its [`KernelArgs`].
+/// its [`WorkSize`] (one work item, if it is given none), with its [`KernelArgs`].
 #[derive(Component, Reflect, Clone, Debug, PartialEq, Eq)]
 #[reflect(Component, Clone, Debug, PartialEq)]
 #[require(WorkSize, KernelArgs, ClRun, ClOrder, SpawnOrder)]
@@ -57,7 +57,8 @@ pub enum ClRun {
     /// In every frame that the device can take.
     #[default]
     EveryFrame,
-    /// As soon as its program is built; then this becomes [`Stopped`](Self::Stopped).
+    /// Once, ahead of later work on its buffers. This becomes [`Stopped`](Self::Stopped) when the
+    /// launch is enqueued, and `Once` again if its build or its arguments then prove wrong.
     Once,
     /// At the end of every fixed step that the device can take.
     FixedStep,

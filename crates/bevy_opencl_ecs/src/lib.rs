@@ -18,7 +18,7 @@ pub use bevy_opencl_runtime::{
     self as runtime, Buffer as ClBuffer, Command as ClCommand, DeviceChoice, LocalMemory, Profiling,
 };
 pub use context::{ClContext, ClStatus, PreferredGpu, opencl_available};
-pub use error::{ClError, ClErrorKind};
+pub use error::{ClError, ClErrorKind, Refused};
 pub use frame::{ClFrameFinished, Simulated, wait_for_device};
 pub use kernel::{ClKernel, ClOrder, ClRun, KernelArgs};
 pub use plugin::{ClPlugin, ClPostUpdate, ClSettings, ClSystems, ClUpdate, ResultTiming};

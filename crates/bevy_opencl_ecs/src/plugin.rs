@@ -87,6 +87,10 @@ pub(crate) enum FrameEdge {
 
 impl Plugin for ClPlugin {
     fn build(&self, app: &mut App) {
+        assert!(
+            app.is_plugin_added::<AssetPlugin>(),
+            "add the OpenCL plugins after `DefaultPlugins`, or after `MinimalPlugins` and `AssetPlugin`"
+        );
         // These hold few systems, which a thread pool would only slow down.
         for label in [
             FrameEdge::Begin.intern(),
@@ -118,11 +122,14 @@ impl Plugin for ClPlugin {
             .configure_sets(ClPostUpdate, (Prepare, Kernels, Simulate, Readback, Handoff).chain())
             // For apps that are updated by hand and never run `cleanup`.
             .add_systems(PreStartup, context::open)
-            .add_systems(FrameEdge::Begin, (program::update_builds, frame::begin).chain())
+            .add_systems(FrameEdge::Begin, frame::begin)
             .add_systems(FrameEdge::FixedStep, dispatch::launch_fixed_step)
             .add_systems(ClPostUpdate, dispatch::launch_frame.in_set(Kernels))
             .add_systems(ClPostUpdate, readback::download.in_set(Readback))
-            .add_systems(FrameEdge::End, frame::end);
+            .add_systems(
+                FrameEdge::End,
+                (program::update_builds, dispatch::rearm_unlaunched, frame::end).chain(),
+            );
     }
 
     // By now every plugin has finished, so the renderer has named its GPU.

@@ -108,17 +108,21 @@ impl ParticleEffect {
         let (signed, unsigned) = (-MAX_MAGNITUDE..=MAX_MAGNITUDE, 0.0..=MAX_MAGNITUDE);
         let (speed, lifetime) = (&self.speed, &self.lifetime);
         let fields: [(_, &[f32], _); 11] = [
-            ("rate", &[self.rate], &unsigned),
-            ("shape", &[self.shape.radius()], &unsigned),
-            ("speed", &[*speed.start(), *speed.end()], &signed),
-            ("velocity", &self.velocity.to_array(), &signed),
-            ("lifetime", &[*lifetime.start(), *lifetime.end()], &(0.0..=MAX_LIFETIME)),
-            ("gravity", &self.gravity.to_array(), &signed),
-            ("drag", &[self.drag], &unsigned),
-            ("attraction", &[self.attraction], &signed),
-            ("curl_noise.strength", &[noise.strength], &signed),
-            ("curl_noise.size", &[noise.size], &(1e-6..=MAX_MAGNITUDE)),
-            ("curl_noise.drift", &noise.drift.to_array(), &signed),
+            ("ParticleEffect::rate", &[self.rate], &unsigned),
+            ("ParticleEffect::shape", &[self.shape.radius()], &unsigned),
+            ("ParticleEffect::speed", &[*speed.start(), *speed.end()], &signed),
+            ("ParticleEffect::velocity", &self.velocity.to_array(), &signed),
+            (
+                "ParticleEffect::lifetime",
+                &[*lifetime.start(), *lifetime.end()],
+                &(0.0..=MAX_LIFETIME),
+            ),
+            ("ParticleEffect::gravity", &self.gravity.to_array(), &signed),
+            ("ParticleEffect::drag", &[self.drag], &unsigned),
+            ("ParticleEffect::attraction", &[self.attraction], &signed),
+            ("CurlNoise::strength", &[noise.strength], &signed),
+            ("CurlNoise::size", &[noise.size], &(1e-6..=MAX_MAGNITUDE)),
+            ("CurlNoise::drift", &noise.drift.to_array(), &signed),
         ];
         for (field, values, bounds) in fields {
             for value in values {
@@ -126,7 +130,17 @@ impl ParticleEffect {
                 ClErrorKind::require(bounds.contains(value), field, rule, value)?;
             }
         }
-        ClErrorKind::require(!speed.is_empty(), "speed", "a range from low to high", speed)?;
-        ClErrorKind::require(!lifetime.is_empty(), "lifetime", "a range from low to high", lifetime)
+        ClErrorKind::require(
+            !speed.is_empty(),
+            "ParticleEffect::speed",
+            "a range from low to high",
+            speed,
+        )?;
+        ClErrorKind::require(
+            !lifetime.is_empty(),
+            "ParticleEffect::lifetime",
+            "a range from low to high",
+            lifetime,
+        )
     }
 }

@@ -17,6 +17,7 @@ use crate::{
 pub(crate) struct Emission {
     /// The last valid version of the effect.
     pub effect: ParticleEffect,
+    pub effect_id: AssetId<ParticleEffect>,
     /// Its row in the device's table of emitters.
     pub slot: u32,
     /// The pages that hold `oldest..next`, in order.
@@ -40,9 +41,26 @@ pub(crate) struct Step {
 }
 
 impl Emission {
-    pub fn new(effect: ParticleEffect, slot: u32, seed: u32, transform: Affine3A) -> Self {
+    pub fn new(
+        effect_id: AssetId<ParticleEffect>,
+        effect: ParticleEffect,
+        slot: u32,
+        seed: u32,
+        transform: Affine3A,
+    ) -> Self {
         let (pages, births) = default();
-        Self { effect, slot, pages, seed, oldest: 0, next: 0, births, earned: 0.0, transform }
+        Self {
+            effect_id,
+            effect,
+            slot,
+            pages,
+            seed,
+            oldest: 0,
+            next: 0,
+            births,
+            earned: 0.0,
+            transform,
+        }
     }
 
     /// Gives back the pages whose particles must all have died by the end of `step`.

@@ -3,7 +3,8 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::ParticleEffect;
 
-/// Plays an effect at this entity. Particles live in world space, and go when the entity does.
+/// Plays an effect at this entity. Particles live in world space, and go when the entity does or
+/// when it is given another effect.
 ///
 /// There is no capacity to choose: storage follows the number of live particles.
 #[derive(Component, Reflect, Clone, Debug, Default, PartialEq)]
@@ -12,7 +13,7 @@ use crate::ParticleEffect;
 #[cfg_attr(feature = "render", require(bevy_opencl_render::ParticleStyle))]
 pub struct ParticleEmitter(pub Handle<ParticleEffect>);
 
-/// Commands for one [`ParticleEmitter`]. They are kept until the device has carried them out.
+/// Commands for one [`ParticleEmitter`]. They wait for a build or a busy device.
 #[derive(Component, Reflect, Clone, Debug, PartialEq)]
 #[reflect(Component, Default, Clone, Debug, PartialEq)]
 pub struct EmitterControl {

@@ -1,7 +1,7 @@
 //! The launches of `particles.cl`.
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClBuffer, ClKernel, ClProgram, ClQueue, KernelArgs, WorkSize};
+use bevy_opencl_ecs::{ClBuffer, ClErrorKind, ClKernel, ClProgram, ClQueue, KernelArgs, WorkSize};
 use bevy_opencl_world::ForceFields;
 use bytemuck::{Pod, Zeroable};
 
@@ -37,6 +37,7 @@ pub(crate) struct DeviceEmitter {
 pub(crate) struct Kernels {
     pub step: ClKernel,
     gather: ClKernel,
+    relocate: ClKernel,
     table: ClBuffer<DeviceEmitter>,
     no_records: ClBuffer<Vec4>,
 }
@@ -47,10 +48,29 @@ impl FromWorld for Kernels {
             .add_asset(ClProgram::new("bevy_opencl/particles.cl", include_str!("particles.cl")));
         Self {
             step: ClKernel::new(program.clone(), "step_particles"),
+            relocate: ClKernel::new(program.clone(), "move_pages"),
             gather: ClKernel::new(program, "gather_particles"),
             table: ClBuffer::zeroed(0),
             no_records: ClBuffer::zeroed(0),
         }
+    }
+}
+
+impl Kernels {
+    /// Copies the listed `pages` of `source` to the start of `target`.
+    pub fn move_pages(
+        &self,
+        queue: &mut ClQueue,
+        source: &ClBuffer<f32>,
+        pages: Vec<u32>,
+        target: &ClBuffer<f32>,
+    ) -> Result<(), ClErrorKind> {
+        let size = over_pages(queue, &self.relocate, pages.len());
+        let args = KernelArgs::new()
+            .with("source", source)
+            .with("pages", &ClBuffer::from_vec(pages))
+            .with("target", target);
+        Ok(queue.launch(&self.relocate, &size, &args)?)
     }
 }
 

@@ -1,8 +1,13 @@
 //! The device memory that all emitters share, handed out a page at a time.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    ops::Range,
+};
 
 use bevy_opencl_ecs::{ClBuffer, ClCommand, ClContext, ClErrorKind, ClQueue};
+
+use crate::kernels::Kernels;
 
 /// These match `particles.cl`.
 pub(crate) const PAGE_PARTICLES: u64 = 256;
@@ -98,24 +103,45 @@ impl Pages {
         self.stale = Some(start.min(page)..end.max(page + 1));
     }
 
+    /// Whether three quarters of the memory are unused.
+    pub fn is_sparse(&self) -> bool {
+        self.capacity() > MIN_PAGES.max(4 * (self.extent() - self.free.len()))
+    }
+
+    /// Moves the pages in use, which are those of `lists`, to the front of a smaller buffer.
+    pub fn compact<'a>(
+        &mut self,
+        lists: impl Iterator<Item = &'a mut VecDeque<u32>>,
+        kernels: &Kernels,
+        context: &ClContext,
+        queue: &mut ClQueue,
+    ) -> Result<(), ClErrorKind> {
+        let mut packed = Self::default();
+        if !packed.resize(context, self.extent() - self.free.len()) {
+            return Ok(());
+        }
+        packed.flush(queue)?;
+        let mut sources = Vec::new();
+        for page in lists.flatten() {
+            let [slot, first_serial] = self.owners[*page as usize];
+            sources.push(std::mem::replace(page, packed.take(slot, first_serial)));
+        }
+        let old = std::mem::replace(self, packed);
+        kernels.move_pages(queue, &old.state, sources, &self.state)
+    }
+
     /// Brings the device's copies up to date.
-    pub fn flush(&mut self, context: &ClContext, queue: &mut ClQueue) -> Result<(), ClErrorKind> {
+    pub fn flush(&mut self, queue: &mut ClQueue) -> Result<(), ClErrorKind> {
         let extent = self.extent();
-        if self.capacity() > MIN_PAGES.max(4 * extent) {
-            self.resize(context, extent);
-        }
         if let Some(resized) = self.resized.take() {
-            let kept = self.state.len().min(extent * PAGE_FLOATS);
-            queue.enqueue(ClCommand::copy(self.state.slice(..kept)?, &resized, 0)?)?;
-            self.device_owners = ClBuffer::zeroed(resized.len() / PAGE_FLOATS);
-            self.state = resized;
+            let old = std::mem::replace(&mut self.state, resized);
+            self.device_owners = ClBuffer::zeroed(self.capacity());
             self.stale = Some(0..extent);
+            queue.enqueue(ClCommand::copy(&old, &self.state, 0)?)?;
         }
-        match self.stale.take().filter(|stale| stale.start < extent) {
-            Some(Range { start, end }) => {
-                queue.write(&self.device_owners, start, &self.owners[start..end.min(extent)])
-            }
-            None => Ok(()),
+        if let Some(Range { start, end }) = self.stale.take().filter(|stale| stale.start < extent) {
+            queue.write(&self.device_owners, start, &self.owners[start..end.min(extent)])?;
         }
+        Ok(())
     }
 }

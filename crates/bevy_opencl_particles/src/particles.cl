@@ -199,3 +199,13 @@ kernel void gather_particles(global const float *state, global const uint *pages
         particles[index] = (float8)(particle.position, particle.age, particle.velocity, lifetime);
     }
 }
+
+// Packs the listed `pages` of `source` into `target`.
+kernel void move_pages(global const float *source, global const uint *pages, global float *target) {
+    const uint page = get_global_id(0) / PAGE;
+    const uint lane = get_global_id(0) % PAGE;
+    for (int array = 0; array < ATTRIBUTES; array++) {
+        target[slot_of(page, lane) + array * PAGE] =
+            source[slot_of(pages[page], lane) + array * PAGE];
+    }
+}

@@ -27,24 +27,40 @@ pub(crate) fn plan_step(
     mut pool: ResMut<Pool>,
     mut queue: ResMut<ClQueue>,
     mut emitters: Query<(Entity, &ParticleEmitter, &GlobalTransform, &mut EmitterControl)>,
+    transforms: TransformHelper,
     effects: Res<Assets<ParticleEffect>>,
     kernels: Res<Kernels>,
     context: Res<ClContext>,
     time: Res<Time>,
 ) {
-    pool.remove_unless(|entity| emitters.contains(entity));
+    pool.remove_unless(|entity, effect| {
+        emitters.get(entity).is_ok_and(|(_, emitter, ..)| emitter.0.id() == effect)
+    });
     if emitters.is_empty() || queue.kernel(&kernels.step).is_none() {
         return;
     }
     let step = Step { end: time.elapsed_secs_f64(), length: time.delta_secs_f64() };
     let pool = &mut *pool;
+    if pool.pages.is_sparse() {
+        let lists = pool.emissions.values_mut().map(|emission| &mut emission.pages);
+        if let Err(error) = pool.pages.compact(lists, &kernels, &context, &mut queue) {
+            queue.report(None, error);
+        }
+    }
     for (entity, ParticleEmitter(handle), transform, mut control) in &mut emitters {
         let mut report = |error| queue.report(Some(entity), error);
-        let transform = transform.affine();
+        // An emitter that was spawned late in this frame has not had its transform propagated.
+        let fresh = (!pool.emissions.contains_key(&entity))
+            .then(|| transforms.compute_global_transform(entity).ok());
+        let transform = fresh.flatten().unwrap_or(*transform).affine();
         let checked = ClErrorKind::require(transform.is_finite(), "Transform", "finite", transform);
         let transform = checked.map(|()| transform).map_err(&mut report).ok();
         if let Some(effect) = effects.get(handle) {
-            pool.follow(entity, effect, transform, &mut control).unwrap_or_else(&mut report);
+            pool.follow(entity, handle.id(), effect, transform, &mut control)
+                .unwrap_or_else(&mut report);
+        } else if handle.id() == AssetId::default() {
+            let problem = "is `Handle::default()`, which names no effect".into();
+            report(ClErrorKind::Invalid { field: "ParticleEmitter", problem });
         }
         let Some(emission) = pool.emissions.get_mut(&entity) else { continue };
         emission.retire(step, &mut pool.pages);
@@ -58,7 +74,7 @@ pub(crate) fn plan_step(
             report(ClErrorKind::Invalid { field: "ParticleEmitter", problem });
         }
     }
-    if let Err(error) = pool.pages.flush(&context, &mut queue) {
+    if let Err(error) = pool.pages.flush(&mut queue) {
         queue.report(None, error);
     }
 }
@@ -68,6 +84,7 @@ impl Pool {
     fn follow(
         &mut self,
         entity: Entity,
+        effect_id: AssetId<ParticleEffect>,
         effect: &ParticleEffect,
         transform: Option<Affine3A>,
         control: &mut Mut<EmitterControl>,
@@ -89,12 +106,15 @@ impl Pool {
         let seed = control.seed.unwrap_or(!self.started);
         self.started = self.started.wrapping_add(1);
         control.burst(effect.burst);
-        self.emissions.insert(entity, Emission::new(effect.clone(), slot, seed, transform));
+        self.emissions
+            .insert(entity, Emission::new(effect_id, effect.clone(), slot, seed, transform));
         Ok(())
     }
 
-    fn remove_unless(&mut self, exists: impl Fn(Entity) -> bool) {
-        for (_, emission) in self.emissions.extract_if(|entity, _| !exists(*entity)) {
+    fn remove_unless(&mut self, plays: impl Fn(Entity, AssetId<ParticleEffect>) -> bool) {
+        for (_, emission) in
+            self.emissions.extract_if(|entity, emission| !plays(*entity, emission.effect_id))
+        {
             emission.pages.into_iter().for_each(|page| self.pages.release(page));
             self.free_slots.push(emission.slot);
         }

@@ -5,7 +5,7 @@ use bevy::{
         renderer::{RenderAdapterInfo, RenderDevice},
     },
 };
-use bevy_opencl_ecs::{PreferredGpu, runtime::RendererGpu};
+use bevy_opencl_ecs::{ClPostUpdate, ClSystems, PreferredGpu, runtime::RendererGpu};
 
 use crate::{Rasterizer, Transport, particles, transport};
 
@@ -38,7 +38,9 @@ impl Plugin for ClRenderPlugin {
     fn build(&self, app: &mut App) {
         app.init_resource::<ClRenderSettings>();
         if app.get_sub_app(RenderApp).is_some() {
-            app.add_systems(PreStartup, transport::choose).add_plugins(particles::plugin);
+            app.add_systems(PreStartup, transport::choose)
+                .add_systems(ClPostUpdate, transport::choose.in_set(ClSystems::Prepare))
+                .add_plugins(particles::plugin);
         }
     }
 

@@ -10,6 +10,7 @@ use crate::{
 pub struct Command {
     pub(crate) action: Action,
     pub(crate) tag: Option<u64>,
+    pub(crate) needs_earlier_work: bool,
 }
 
 pub(crate) enum Action {
@@ -30,7 +31,7 @@ pub(crate) struct Region {
 
 impl From<Action> for Command {
     fn from(action: Action) -> Self {
-        Self { action, tag: None }
+        Self { action, tag: None, needs_earlier_work: false }
     }
 }
 
@@ -78,7 +79,7 @@ impl Command {
     }
 
     /// When the batch has finished, tells `deliver`, on the queue's thread, the batch's number and
-    /// whether `buffer` holds what the earlier commands wrote to it.
+    /// whether `buffer` could be allocated and the device got to the end.
     ///
     /// A failure to allocate the buffer goes to `deliver` alone, and not to the batch's report.
     pub fn notify<T: Pod>(
@@ -92,6 +93,13 @@ impl Command {
     #[must_use]
     pub fn tagged(self, tag: u64) -> Self {
         Self { tag: Some(tag), ..self }
+    }
+
+    /// Leaves this command out, unreported, if an earlier one of its batch failed on one of its
+    /// buffers.
+    #[must_use]
+    pub fn unless_earlier_work_failed(self) -> Self {
+        Self { needs_earlier_work: true, ..self }
     }
 
     /// The buffers that the command touches.
@@ -108,10 +116,12 @@ impl Command {
         args.into_iter().flat_map(Args::buffers).chain(first).chain(second)
     }
 
-    /// Bytes of host memory that the command holds for upload.
-    pub fn upload_size(&self) -> usize {
+    /// Bytes of host memory that the command uploads from or downloads to.
+    pub fn host_size(&self) -> usize {
         match &self.action {
-            Action::Write { target, .. } => target.bytes.len(),
+            Action::Write { target: region, .. } | Action::Read { source: region, .. } => {
+                region.bytes.len()
+            }
             _ => 0,
         }
     }

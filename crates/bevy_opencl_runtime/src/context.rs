@@ -56,21 +56,19 @@ impl Context {
         &self.0.device
     }
 
-    /// Bytes of device memory that buffers hold now.
+    /// Bytes of device memory that buffers hold or have reserved.
     pub fn memory_in_use(&self) -> u64 {
         self.0.memory_in_use.load(Ordering::Relaxed)
     }
 
     /// A buffer of `len` zeroed elements, refused if the device has no room for it.
     pub fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        self.check_room(len as u128 * size_of::<T>() as u128)?;
-        Ok(Buffer::zeroed(len))
+        Buffer::zeroed(len).reserved_on(self)
     }
 
     /// A buffer that starts as `data`, refused if the device has no room for it.
     pub fn buffer_from<T: Pod + Send + Sync>(&self, data: Vec<T>) -> Result<Buffer<T>> {
-        self.check_room(size_of_val(data.as_slice()) as u128)?;
-        Ok(Buffer::from_vec(data))
+        Buffer::from_vec(data).reserved_on(self)
     }
 
     /// Returns `bytes` if a buffer of that size fits.

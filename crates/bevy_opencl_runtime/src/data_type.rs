@@ -40,6 +40,14 @@ impl Vector {
         Some((Self { scalar, lanes }, size * lanes.next_power_of_two()))
     }
 
+    /// Every built-in type name that needs no extension, and those of `double`.
+    pub fn names() -> impl Iterator<Item = String> {
+        let scalars = SCALARS.into_iter().filter(|(scalar, _)| *scalar != "half");
+        scalars.flat_map(|(scalar, _)| {
+            ["", "2", "3", "4", "8", "16"].map(|lanes| format!("{scalar}{lanes}"))
+        })
+    }
+
     /// Whether arrays of the two can share memory: the same stride, or one is the other's scalar.
     pub fn overlays(self, stride: usize, other: Self, other_stride: usize) -> bool {
         self.scalar == other.scalar

@@ -47,6 +47,8 @@ pub enum Error {
     WrongType { held: String, wanted: String },
     #[error("the buffer or kernel belongs to another OpenCL context")]
     ForeignContext,
+    #[error("an earlier command on the buffer failed")]
+    EarlierFailure,
     #[error("could not share memory with the renderer: {0}")]
     Sharing(String),
 }

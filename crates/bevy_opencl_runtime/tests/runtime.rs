@@ -174,6 +174,24 @@ fn structs_must_have_the_size_that_the_compiler_gave_them() {
 }
 
 #[test]
+fn a_typedef_is_checked_as_the_type_that_it_stands_for() {
+    let rig = Rig::new();
+    let scale = rig.kernel(
+        "typedef float real; typedef float3 point;
+         kernel void scale(global real* out, real by, point at) { *out = at.z * by; }",
+    );
+    let out = Buffer::<f32>::zeroed(1);
+    let good = Args::new().with("out", &out).with("by", 2.0_f32).with("at", Vec3::Z * 4.0);
+    assert_mentions(rig.launch(&scale, ONE, good.clone().with("by", 2)), &["`by`", "`i32`"]);
+    assert_mentions(
+        rig.launch(&scale, ONE, good.clone().with("out", &Buffer::<u32>::zeroed(1))),
+        &["`out`", "`u32`"],
+    );
+    rig.launch(&scale, ONE, good).unwrap();
+    assert_eq!(rig.read(&out), [8.0]);
+}
+
+#[test]
 fn local_memory_is_sized_by_the_caller_within_the_devices_limit() {
     let rig = Rig::new();
     let reverse = rig.kernel(
@@ -265,6 +283,12 @@ fn memory_is_counted_returned_and_limited() {
     drop(buffer);
     assert_eq!(rig.context.memory_in_use(), 0);
 
+    let (largest, total) = (rig.context.device().max_buffer_size(), rig.context.device().memory());
+    let unused: Vec<_> =
+        (0..=total / largest).map(|_| rig.context.buffer::<u8>(largest as usize)).collect();
+    assert!(matches!(unused[..], [Ok(_), .., Err(Error::OutOfMemory { .. })]));
+    drop(unused);
+
     assert!(matches!(rig.context.buffer::<Vec4>(usize::MAX), Err(Error::BufferTooLarge { .. })));
     let report = rig.run(vec![Command::clear(&Buffer::<Vec4>::zeroed(usize::MAX)).tagged(9)]);
     assert!(matches!(
@@ -297,6 +321,26 @@ fn a_failed_import_goes_to_the_notification_and_the_batch_runs_on() {
     assert_eq!(receiver.recv().unwrap(), Err(Error::Sharing("out of handles".into())));
     assert_eq!(report.failures, []);
     assert_eq!(rig.read(&plain), [8]);
+}
+
+#[test]
+fn a_result_can_be_withheld_when_the_launch_that_makes_it_fails() {
+    let rig = Rig::new();
+    let store = rig.kernel("kernel void store(global int* out, int value) { *out = value; }");
+    let (spoiled, sound) = (Buffer::<i32>::zeroed(1), Buffer::<i32>::zeroed(1));
+    let (sender, delivered) = mpsc::channel();
+    let read = |buffer| {
+        let sender = sender.clone();
+        Command::read(buffer, move |_, data| sender.send(data.source()).unwrap())
+            .unless_earlier_work_failed()
+    };
+    let report = rig.run(vec![
+        Command::launch(store, ONE, Args::new().with(0, &spoiled)),
+        read(&spoiled),
+        read(&sound),
+    ]);
+    assert_eq!(report.failures.len(), 1);
+    assert_eq!(Vec::from_iter(delivered.try_iter()), [sound.untyped().id()]);
 }
 
 #[test]

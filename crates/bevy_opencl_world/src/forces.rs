@@ -11,7 +11,7 @@ use bytemuck::{Pod, Zeroable};
 pub struct Attractor {
     /// In m³/s²: far away, the acceleration is this over the distance squared. Negative repels.
     pub strength: f32,
-    /// Within about this many metres, the pull fades to nothing.
+    /// Within about this many metres, the pull fades to nothing. At least 1e-6.
     pub radius: f32,
 }
 
@@ -32,14 +32,19 @@ struct DeviceAttractor {
 impl Attractor {
     fn at(self, position: Vec3) -> Result<DeviceAttractor, ClErrorKind> {
         let Self { strength, radius } = self;
-        ClErrorKind::require(strength.abs() <= 1e20, "strength", "within ±1e20", strength)?;
+        ClErrorKind::require(
+            strength.abs() <= 1e20,
+            "Attractor::strength",
+            "within ±1e20",
+            strength,
+        )?;
         ClErrorKind::require(
             (1e-6..=1e12).contains(&radius),
-            "radius",
+            "Attractor::radius",
             "from 1e-6 to 1e12",
             radius,
         )?;
-        ClErrorKind::require(position.is_finite(), "translation", "finite", position)?;
+        ClErrorKind::require(position.is_finite(), "Transform::translation", "finite", position)?;
         Ok(DeviceAttractor { position, strength, radius_squared: radius * radius })
     }
 }
@@ -59,6 +64,7 @@ impl Default for ForceFields {
 
 impl ForceFields {
     /// Sets the `attractors` and `attractor_count` arguments that `<bevy_opencl/forces.clh>` needs.
+    /// Call it every frame, after `ClSystems::Prepare`.
     pub fn add_to(&self, args: &mut KernelArgs) {
         args.set("attractors", &self.buffer);
         args.set("attractor_count", self.attractors.len() as u32);

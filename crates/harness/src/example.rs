@@ -7,6 +7,7 @@ use std::{
 };
 
 use bevy::{
+    camera::ShadowLodOrigin,
     log::{
         Level, LogPlugin,
         tracing::{Event, Subscriber},
@@ -90,7 +91,7 @@ fn exit_status() -> AppExit {
 }
 
 fn draw_to_canvas(camera: On<Add, Camera>, mut commands: Commands, canvas: Res<Canvas>) {
-    commands.entity(camera.entity).insert((canvas.target(), IsDefaultUiCamera));
+    commands.entity(camera.entity).insert((canvas.target(), IsDefaultUiCamera, ShadowLodOrigin));
 }
 
 fn run_headless(mut app: App) -> AppExit {

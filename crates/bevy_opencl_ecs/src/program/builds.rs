@@ -52,9 +52,7 @@ pub fn programs_built(
 ) -> bool {
     let mut in_use = programs.ids().chain(kernels.iter().map(|kernel| kernel.program.id()));
     builds.compiler.is_none()
-        || !queue.has_held()
-            && builds.programs.values().all(|build| matches!(build.stage, Stage::Done))
-            && !in_use.any(|program| queue.programs.is_pending(program))
+        || !queue.has_held() && !in_use.any(|program| queue.programs.is_building(program))
 }
 
 pub(crate) fn update_builds(
@@ -94,7 +92,12 @@ pub(crate) fn update_builds(
     }
 
     for (&id, build) in builds.iter_mut().filter(|(_, build)| !matches!(build.stage, Stage::Done)) {
-        let Some(ClProgram(source)) = programs.get(id) else { continue };
+        let Some(ClProgram(source)) = programs.get(id) else {
+            build.stage = Stage::Done;
+            conclude(&mut queue, id, &id.to_string(), Err("the asset was removed".to_owned()));
+            continue;
+        };
+        queue.programs.0.entry(id).or_default().is_building = true;
         let outcome = if let Stage::Compiling(pending) = &build.stage {
             let Some(outcome) = pending.outcome() else { continue };
             outcome.clone().map_err(|error| error.to_string())
@@ -146,14 +149,15 @@ fn conclude(
     name: &str,
     outcome: Result<Program, String>,
 ) {
-    let installed = queue.programs.0.entry(id).or_default();
+    let status = queue.programs.0.entry(id).or_default();
+    status.is_building = false;
     // Editors truncate a file before they write it, and such a file compiles.
     let outcome = outcome.and_then(|program| match program.kernels() {
         [] => Err(format!("{name}:1: the program has no kernels")),
         _ => Ok(program),
     });
     match outcome {
-        Ok(program) => *installed = Some(program),
+        Ok(program) => status.last_good = Some(program),
         Err(log) => queue.report(None, ClErrorKind::Build { program: name.to_owned(), log }),
     }
     queue.retry_held();

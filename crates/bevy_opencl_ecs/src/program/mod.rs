@@ -7,11 +7,11 @@ mod scan;
 
 pub use asset::{ClHeaders, ClProgram};
 use bevy::{platform::collections::HashMap, prelude::*};
-use bevy_opencl_runtime::{Error, Kernel, Program};
+use bevy_opencl_runtime::{Kernel, Program};
 pub use builds::programs_built;
 pub(crate) use builds::{Builds, update_builds};
 
-use crate::ClKernel;
+use crate::{ClErrorKind, ClKernel};
 
 pub(crate) fn plugin(app: &mut App) {
     app.init_asset::<ClProgram>()
@@ -22,26 +22,31 @@ pub(crate) fn plugin(app: &mut App) {
         .init_resource::<Builds>();
 }
 
-/// The last good build of each program; `None` for one that has only ever failed.
+/// What has become of each program. One that is absent has not loaded yet.
 #[derive(Default)]
-pub(crate) struct Programs(HashMap<AssetId<ClProgram>, Option<Program>>);
+pub(crate) struct Programs(HashMap<AssetId<ClProgram>, Status>);
 
-pub(crate) enum Lookup {
-    Pending,
-    Failed,
-    Built(Result<Kernel, Error>),
+#[derive(Default)]
+struct Status {
+    last_good: Option<Program>,
+    is_building: bool,
 }
 
 impl Programs {
-    pub fn find(&self, kernel: &ClKernel) -> Lookup {
-        match self.0.get(&kernel.program.id()) {
-            None => Lookup::Pending,
-            Some(None) => Lookup::Failed,
-            Some(Some(program)) => Lookup::Built(program.kernel(&kernel.name)),
-        }
+    /// The kernel in the last good build, if there has been one.
+    pub fn find(&self, kernel: &ClKernel) -> Option<Result<Kernel, ClErrorKind>> {
+        let Some(status) = self.0.get(&kernel.program.id()) else {
+            let problem = "is `Handle::default()`, which names no program";
+            let invalid = || {
+                Err(ClErrorKind::Invalid { field: "ClKernel::program", problem: problem.into() })
+            };
+            return (!self.is_building(kernel.program.id())).then(invalid);
+        };
+        Some(status.last_good.as_ref()?.kernel(&kernel.name).map_err(Into::into))
     }
 
-    pub fn is_pending(&self, program: AssetId<ClProgram>) -> bool {
-        !self.0.contains_key(&program)
+    /// Whether a first or a newer build is still to come.
+    pub fn is_building(&self, program: AssetId<ClProgram>) -> bool {
+        self.0.get(&program).map_or(program != AssetId::default(), |status| status.is_building)
     }
 }

@@ -11,11 +11,12 @@ pub(crate) use link::Arrival;
 use link::Link;
 
 use crate::{
-    ClBuffer, ClCommand, ClError, ClErrorKind, ClKernel, KernelArgs, WorkSize,
-    program::{Lookup, Programs},
+    ClBuffer, ClCommand, ClError, ClErrorKind, ClKernel, KernelArgs, Refused, WorkSize,
+    program::Programs,
 };
 
-/// Past either of these, commands that would have to wait are refused.
+/// Past any of these, commands that would have to wait are refused.
+const MAX_WAITING_FRAMES: u32 = 120;
 const MAX_WAITING_COMMANDS: usize = 65_536;
 const MAX_WAITING_BYTES: u64 = 4 << 30;
 /// Fixed steps that may wait for a busy device before later ones are skipped.
@@ -30,9 +31,13 @@ const MAX_WAITING_STEPS: u32 = 4;
 #[derive(Resource, Default)]
 pub struct ClQueue {
     pub(crate) programs: Programs,
+    /// One-off entities whose launch waited for a build, and then could not be made.
+    pub(crate) unlaunched: Vec<Entity>,
     recorded: Vec<ClCommand>,
     recorded_bytes: u64,
     recorded_steps: u32,
+    /// Frames that added to `recorded` while the device was busy, and its length after the last.
+    recorded_frames: (u32, usize),
     held: Held,
     /// Buffers of the launches that [`Self::try_launch`] turned down in this frame.
     skipped: HashSet<BufferId>,
@@ -45,14 +50,14 @@ pub struct ClQueue {
 }
 
 impl ClQueue {
-    /// Launches a kernel once, as soon as its program is built.
+    /// Launches a kernel once, as soon as the latest version of its program is built.
     pub fn launch(
         &mut self,
         kernel: &ClKernel,
         size: &WorkSize,
         args: &KernelArgs,
-    ) -> Result<(), ClErrorKind> {
-        self.admit(Request::Launch(kernel.clone(), *size, args.clone()))
+    ) -> Result<(), Refused> {
+        self.admit(Request::Launch(kernel.clone(), *size, args.clone(), None))
     }
 
     /// Uploads `data` to `target`, starting at element `first`.
@@ -61,8 +66,10 @@ impl ClQueue {
         target: &ClBuffer<T>,
         first: usize,
         data: impl Into<Vec<T>>,
-    ) -> Result<(), ClErrorKind> {
-        self.enqueue(ClCommand::write(target, first, data.into())?)
+    ) -> Result<(), Refused> {
+        let command = ClCommand::write(target, first, data.into());
+        let command = command.map_err(|error| self.refuse(error.into()))?;
+        self.enqueue(command)
     }
 
     /// Downloads a buffer, or a slice of one, and triggers [`ClResult`](crate::ClResult) on
@@ -71,12 +78,12 @@ impl ClQueue {
         &mut self,
         source: impl Into<BufferSlice<T>>,
         recipient: Entity,
-    ) -> Result<(), ClErrorKind> {
+    ) -> Result<(), Refused> {
         self.enqueue(self.read_command(source.into(), recipient))
     }
 
     /// Enqueues any command, such as [`ClCommand::copy`] or [`ClCommand::clear`].
-    pub fn enqueue(&mut self, command: ClCommand) -> Result<(), ClErrorKind> {
+    pub fn enqueue(&mut self, command: ClCommand) -> Result<(), Refused> {
         self.admit(Request::Command(command))
     }
 
@@ -94,24 +101,21 @@ impl ClQueue {
     ) -> bool {
         let is_free = !args.buffers().any(|buffer| self.is_waiting(buffer));
         match self.programs.find(kernel) {
-            Lookup::Built(Ok(kernel)) if is_free => {
+            Some(Ok(kernel)) if is_free => {
                 let command = ClCommand::launch(kernel, (*size).into(), args.0.clone());
                 self.record(owned_by(command, owner));
                 return true;
             }
-            Lookup::Built(Err(error)) => self.report(owner, error),
+            Some(Err(error)) => self.report(owner, error),
             _ => {}
         }
-        self.skipped.extend(args.buffers().map(UntypedBuffer::id));
+        self.skip(args);
         false
     }
 
     /// The built kernel, or `None` while its program loads, builds or lacks it.
     pub fn kernel(&self, kernel: &ClKernel) -> Option<Kernel> {
-        match self.programs.find(kernel) {
-            Lookup::Built(kernel) => kernel.ok(),
-            Lookup::Pending | Lookup::Failed => None,
-        }
+        self.programs.find(kernel)?.ok()
     }
 
     /// Whether earlier work on `buffer` waits for a build, so that its contents are not final.
@@ -141,44 +145,92 @@ impl ClQueue {
         self.errors.push(ClError { entity, kind: error.into() });
     }
 
-    fn admit(&mut self, request: Request) -> Result<(), ClErrorKind> {
+    fn admit(&mut self, request: Request) -> Result<(), Refused> {
         if self.link.is_none() {
             return Ok(());
         }
-        let commands = self.recorded.len() + self.held.len();
-        let bytes = self.recorded_bytes + self.held.upload_size();
-        let is_full = commands >= MAX_WAITING_COMMANDS || bytes >= MAX_WAITING_BYTES;
+        let is_full = self.recorded.len() + self.held.len() >= MAX_WAITING_COMMANDS
+            || self.recorded_bytes + self.held.host_size() >= MAX_WAITING_BYTES
+            || self.recorded_frames.0 >= MAX_WAITING_FRAMES;
         if is_full && (!self.is_ready() || self.must_hold(&request)) {
-            return Err(ClErrorKind::Backlog { commands, bytes });
+            return Err(self.refuse(ClErrorKind::Backlog));
         }
         self.route(request);
         Ok(())
     }
 
+    fn refuse(&mut self, reason: ClErrorKind) -> Refused {
+        if self.errors.last().is_none_or(|last| last.kind != reason) {
+            self.report(None, reason.clone());
+        }
+        Refused(reason)
+    }
+
     fn must_hold(&self, request: &Request) -> bool {
-        let is_building = matches!(request, Request::Launch(kernel, ..) if self.programs.is_pending(kernel.program.id()));
+        let is_building = match request {
+            Request::Launch(kernel, ..) => self.programs.is_building(kernel.program.id()),
+            Request::Command(_) => false,
+        };
         is_building || request.buffers().any(|buffer| self.held.touches(buffer))
+    }
+
+    /// Turns down later launches of this frame that share a buffer with `args`.
+    pub(crate) fn skip(&mut self, args: &KernelArgs) {
+        self.skipped.extend(args.buffers().map(UntypedBuffer::id));
+    }
+
+    /// Runs `pass`, and then forgets what it skipped.
+    pub(crate) fn with_own_skips(&mut self, pass: impl FnOnce(&mut Self)) {
+        let outer = std::mem::take(&mut self.skipped);
+        pass(self);
+        self.skipped = outer;
     }
 
     fn route(&mut self, request: Request) {
         match request {
             _ if self.must_hold(&request) => self.held.push(request),
             Request::Command(command) => self.record(command),
-            Request::Launch(kernel, size, args) => match self.programs.find(&kernel) {
-                Lookup::Built(Ok(kernel)) => {
-                    self.record(ClCommand::launch(kernel, size.into(), args.0))
+            Request::Launch(kernel, size, args, owner) => {
+                let checked = self.programs.find(&kernel).map(|kernel| {
+                    kernel
+                        .and_then(|kernel| Ok(kernel.check(size.into(), &args).map(|()| kernel)?))
+                });
+                match checked {
+                    Some(Ok(kernel)) => {
+                        return self.record(owned_by(
+                            ClCommand::launch(kernel, size.into(), args.0),
+                            owner,
+                        ));
+                    }
+                    Some(Err(error)) => self.report(owner, error),
+                    // The build's own error has been reported, and the entity will try again.
+                    None if owner.is_some() => {}
+                    None => self.report(None, ClErrorKind::NotBuilt { kernel: kernel.name.into() }),
                 }
-                Lookup::Built(Err(error)) => self.report(None, error),
-                Lookup::Pending | Lookup::Failed => {
-                    self.report(None, ClErrorKind::NotBuilt { kernel: kernel.name.into() });
-                }
-            },
+                self.unlaunched.extend(owner);
+            }
         }
+    }
+
+    /// Launches a [`ClRun::Once`](crate::ClRun::Once) entity, in order with commands by hand. It
+    /// returns false, or the entity is later among [`Self::unlaunched`], if that cannot be done.
+    pub(crate) fn launch_once(
+        &mut self,
+        kernel: &ClKernel,
+        size: &WorkSize,
+        args: &KernelArgs,
+        entity: Entity,
+    ) -> bool {
+        let is_free = !args.buffers().any(|buffer| self.skipped.contains(&buffer.id()));
+        if is_free {
+            self.route(Request::Launch(kernel.clone(), *size, args.clone(), Some(entity)));
+        }
+        is_free && self.unlaunched.pop_if(|last| *last == entity).is_none()
     }
 
     pub(crate) fn record(&mut self, command: ClCommand) {
         if self.link.is_some() {
-            self.recorded_bytes += command.upload_size() as u64;
+            self.recorded_bytes += command.host_size() as u64;
             self.recorded.push(command);
         }
     }
@@ -200,6 +252,9 @@ impl ClQueue {
         self.frame += 1;
         self.max_in_flight = max_in_flight.max(1);
         self.skipped.clear();
+        let (frames, len) = self.recorded_frames;
+        let has_grown = !self.paused && self.recorded.len() > len;
+        self.recorded_frames = (frames + u32::from(has_grown), self.recorded.len());
     }
 
     /// Call after a build has ended.
@@ -226,7 +281,7 @@ impl ClQueue {
     }
 
     pub(crate) fn submit(&mut self) {
-        (self.recorded_bytes, self.recorded_steps) = (0, 0);
+        (self.recorded_bytes, self.recorded_steps, self.recorded_frames) = default();
         if let Some(link) = self.link.as_mut().filter(|_| !self.recorded.is_empty()) {
             let next = Vec::with_capacity(self.recorded.len());
             link.submit(self.frame, std::mem::replace(&mut self.recorded, next));

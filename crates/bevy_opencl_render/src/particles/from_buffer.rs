@@ -52,23 +52,28 @@ impl ClParticles {
         Self { value_offset: Some(offset), has_colors: true, ..self }
     }
 
-    /// Draws only the first `count` elements.
+    /// Draws at most the first `count` elements.
     pub fn set_count(&mut self, count: usize) {
-        self.count = count;
+        self.count = count.min(self.buffer.len());
     }
 
     fn validate(&self) -> Result<(), ClErrorKind> {
-        let (stride, len) = (self.buffer.element_size(), self.buffer.len());
+        let stride = self.buffer.element_size();
         let has_layout = stride >= 3 * WORD && stride.is_multiple_of(WORD);
         ClErrorKind::require(
             has_layout,
-            "the element size",
-            "a multiple of 4 and at least 12 bytes",
+            "ClParticles::new",
+            "given elements whose size in bytes is a multiple of 4 from 12 up",
             stride,
         )?;
+        let value_field = if self.has_colors {
+            "ClParticles::with_color_at"
+        } else {
+            "ClParticles::with_value_at"
+        };
         let fields = [
-            ("the position offset", Some(self.position_offset), 3),
-            ("the value offset", self.value_offset, 1),
+            ("ClParticles::with_position_at", Some(self.position_offset), 3),
+            (value_field, self.value_offset, 1),
         ];
         for (field, offset, words) in fields {
             let (offset, last) = (offset.unwrap_or(0), stride - words * WORD);
@@ -76,17 +81,14 @@ impl ClParticles {
             ClErrorKind::require(
                 fits,
                 field,
-                format_args!("a multiple of 4 up to {last}"),
+                format_args!(
+                    "a multiple of 4 that leaves room for {} bytes in an element of {stride}",
+                    words * WORD
+                ),
                 offset,
             )?;
         }
-        let most = len.min(u32::MAX as usize);
-        ClErrorKind::require(
-            self.count <= most,
-            "count",
-            format_args!("at most {most}"),
-            self.count,
-        )
+        Ok(())
     }
 }
 
@@ -119,7 +121,7 @@ pub(super) fn send(
             Ok(()) => {}
         }
     }
-    let total = drawn.iter().map(|(_, source)| source.count).sum();
+    let total = drawn.iter().map(|(_, source)| source.count).fold(0, usize::saturating_add);
     let sent = stream.open(&queue, &transport, total).and_then(|frame| {
         let Some(frame) = frame else { return Ok(()) };
         let (mut clouds, mut first) = (Vec::new(), 0_u32);

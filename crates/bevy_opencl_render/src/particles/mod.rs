@@ -44,6 +44,14 @@ pub(crate) fn plugin(app: &mut App) {
         .init_resource::<from_buffer::PackKernel>()
         .add_systems(ClPostUpdate, send.chain().in_set(ClSystems::Handoff));
 
+    let splat = draw::splat
+        .run_if(prepare::has_work)
+        .after(main_opaque_pass_3d)
+        .before(main_transparent_pass_3d)
+        .in_set(Core3dSystems::MainPass);
+    // Transmissive meshes write depth too, in a pass of their own.
+    #[cfg(feature = "pbr")]
+    let splat = splat.after(bevy::pbr::main_transmissive_pass_3d);
     app.sub_app_mut(RenderApp)
         .insert_resource(streams)
         .init_resource::<DrawableFrame>()
@@ -63,12 +71,5 @@ pub(crate) fn plugin(app: &mut App) {
                 .run_if(prepare::has_work)
                 .in_set(RenderSystems::PrepareBindGroups),
         )
-        .add_systems(
-            Core3d,
-            draw::splat
-                .run_if(prepare::has_work)
-                .after(main_opaque_pass_3d)
-                .before(main_transparent_pass_3d)
-                .in_set(Core3dSystems::MainPass),
-        );
+        .add_systems(Core3d, splat);
 }

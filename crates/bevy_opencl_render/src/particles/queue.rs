@@ -6,6 +6,7 @@ use bevy::{
     ecs::entity::EntityHashMap,
     prelude::*,
     render::{
+        camera::ExtractedCamera,
         render_phase::{DrawFunctions, PhaseItemExtraIndex, ViewSortedRenderPhases},
         render_resource::{PipelineCache, TextureUsages},
         renderer::{RenderDevice, RenderQueue},
@@ -32,7 +33,7 @@ const PIXELS_PER_PARTICLE: u64 = 64;
 /// same pixels, so this is a matter of speed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Rasterizer {
-    /// Splats where a view has many particles, and quads where it has few.
+    /// Splats, except in an HDR view that has few particles.
     #[default]
     Auto,
     /// A compute shader adds them up.
@@ -69,6 +70,7 @@ pub(super) fn queue_views(
     mut views: Query<(
         Entity,
         &MainEntity,
+        &ExtractedCamera,
         &ExtractedView,
         &mut Camera3d,
         &Msaa,
@@ -81,14 +83,14 @@ pub(super) fn queue_views(
 ) {
     let Streams { registered, open } = &mut *streams;
     open.extend(registered.try_iter());
-    open.retain_mut(|stream| stream.update(*drawable, &device, &queue));
+    open.retain_mut(|stream| stream.update(*drawable, &queue));
     plans.0.clear();
     if styles.visible.is_empty() {
         return;
     }
 
     let limits = device.limits();
-    for (entity, main_entity, view, mut camera, msaa, layers) in &mut views {
+    for (entity, main_entity, extracted, view, mut camera, msaa, layers) in &mut views {
         let Some(phase) = phases.get_mut(&view.retained_view_entity) else { continue };
         // Both are set up before there is a frame, so that the first one is drawn on time.
         let pipelines = pipelines.for_view(&cache, view.target_format, *msaa);
@@ -125,7 +127,8 @@ pub(super) fn queue_views(
         let size = view.viewport.zw();
         let pixels = size.as_u64vec2().element_product();
         let wants_splats = match styles.rasterizer {
-            Rasterizer::Auto => visible.particles * PIXELS_PER_PARTICLE >= pixels,
+            // An 8-bit target rounds after each quad, so faint particles would change with the way.
+            Rasterizer::Auto => !extracted.hdr || visible.particles * PIXELS_PER_PARTICLE >= pixels,
             rasterizer => rasterizer == Rasterizer::Splats,
         };
         let splats = wants_splats

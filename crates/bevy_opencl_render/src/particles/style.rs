@@ -10,7 +10,7 @@ const MAX_CHANNEL: f32 = 65_504.0;
 #[reflect(Component, Default, Clone, Debug, PartialEq)]
 #[require(Transform, Visibility)]
 pub struct ParticleStyle {
-    /// The width in world units.
+    /// The width in world units, whatever the entity's scale.
     pub size: f32,
     /// A round glow that fades towards its edge, or else an even square.
     pub round: bool,
@@ -31,18 +31,33 @@ impl ParticleStyle {
         let Self { size, colors, .. } = self;
         ClErrorKind::require(
             size.is_finite() && *size >= 0.0,
-            "size",
+            "ParticleStyle::size",
             "finite and not negative",
             size,
         )?;
         let has_count = (1..=MAX_COLORS).contains(&colors.len());
-        ClErrorKind::require(has_count, "the number of colors", "from 1 to 256", colors.len())?;
+        ClErrorKind::require(
+            has_count,
+            "ParticleStyle::colors.len()",
+            "from 1 to 256",
+            colors.len(),
+        )?;
         let ascends =
             colors.iter().all(|(at, _)| at.is_finite()) && colors.is_sorted_by_key(|(at, _)| *at);
-        ClErrorKind::require(ascends, "colors", "at finite, ascending values", colors)?;
+        ClErrorKind::require(
+            ascends,
+            "ParticleStyle::colors",
+            "at finite, ascending values",
+            colors,
+        )?;
         let mut channels = colors.iter().flat_map(|(_, color)| color.to_f32_array());
         let in_range = channels.all(|channel| (0.0..=MAX_CHANNEL).contains(&channel));
-        ClErrorKind::require(in_range, "colors", "from 0 to 65504 in every channel", colors)
+        ClErrorKind::require(
+            in_range,
+            "ParticleStyle::colors",
+            "from 0 to 65504 in every channel",
+            colors,
+        )
     }
 }
 

@@ -16,7 +16,10 @@ use std::{
     },
 };
 
-use bevy::{prelude::*, render::renderer::RenderDevice};
+use bevy::{
+    prelude::*,
+    render::renderer::{RenderDevice, RenderQueue},
+};
 use bevy_opencl_ecs::ClContext;
 use bytemuck::Pod;
 pub use receiver::{DrawableFrame, HandoffReceiver};
@@ -58,6 +61,7 @@ impl FromStr for Transport {
 #[derive(Resource, Clone)]
 pub struct ClTransport {
     device: wgpu::Device,
+    queue: RenderQueue,
     context: ClContext,
     is_shared: Arc<AtomicBool>,
 }
@@ -68,8 +72,13 @@ impl ClTransport {
         if self.is_shared.load(Ordering::Relaxed) { Transport::Shared } else { Transport::Staged }
     }
 
-    fn fall_back(is_shared: &AtomicBool, reason: impl fmt::Display) {
-        if is_shared.swap(false, Ordering::Relaxed) {
+    /// False once the renderer has recovered from an error, which gives it a new device.
+    fn serves(&self, queue: &RenderQueue) -> bool {
+        Arc::ptr_eq(&self.queue.0, &queue.0)
+    }
+
+    fn fall_back(&self, reason: impl fmt::Display) {
+        if self.is_shared.swap(false, Ordering::Relaxed) {
             warn!("OpenCL transport: staged from now on, because sharing failed: {reason}");
         }
     }
@@ -80,8 +89,11 @@ pub(crate) fn choose(
     settings: Res<ClRenderSettings>,
     context: Res<ClContext>,
     renderer: Res<RenderDevice>,
+    queue: Res<RenderQueue>,
+    current: Option<Res<ClTransport>>,
 ) {
-    let Some(opencl) = context.device() else { return };
+    let is_chosen = current.is_some_and(|current| current.serves(&queue));
+    let Some(opencl) = context.device().filter(|_| !is_chosen) else { return };
     let device = renderer.wgpu_device().clone();
     let sharing = if settings.transport == Transport::Staged {
         Err("the settings ask for it".to_owned())
@@ -95,7 +107,12 @@ pub(crate) fn choose(
         Err(reason) => info!("OpenCL transport: staged, because {reason}"),
     }
     let is_shared = Arc::new(AtomicBool::new(sharing.is_ok()));
-    commands.insert_resource(ClTransport { device, context: context.clone(), is_shared });
+    commands.insert_resource(ClTransport {
+        device,
+        queue: queue.clone(),
+        context: context.clone(),
+        is_shared,
+    });
 }
 
 /// A channel of frames from the main world to the render world. Each frame is an array of `T` on
@@ -108,8 +125,10 @@ pub fn handoff<T: Pod, M: Send + Sync + 'static>() -> (HandoffSender<T, M>, Hand
 /// A finished frame on its way to the renderer.
 struct Delivery<M> {
     frame: u64,
+    /// Counts what the sender has opened. A frame can be submitted after a later one has cleared it.
+    sequence: u64,
     /// `None` says that there is nothing to draw.
-    content: Option<(Payload, M)>,
+    content: Option<(ClTransport, Payload, M)>,
 }
 
 enum Payload {

@@ -1,11 +1,8 @@
-use bevy::{
-    prelude::*,
-    render::renderer::{RenderDevice, RenderQueue},
-};
+use bevy::{prelude::*, render::renderer::RenderQueue};
 use bevy_opencl_ecs::ResultTiming;
 use crossbeam_channel::{Receiver, TryRecvError};
 
-use super::{Delivery, Payload, staged, vulkan};
+use super::{ClTransport, Delivery, Payload, staged, vulkan};
 
 /// The newest frame that the render world may draw: normally the one before its own.
 ///
@@ -24,7 +21,7 @@ pub struct HandoffReceiver<M> {
     deliveries: Receiver<Delivery<M>>,
     /// Finished, but too new to draw.
     early: Vec<Delivery<M>>,
-    frame: u64,
+    sequence: u64,
     current: Option<Current<M>>,
 }
 
@@ -32,57 +29,67 @@ struct Current<M> {
     buffer: wgpu::Buffer,
     description: M,
     lease: Option<Box<dyn Send + Sync>>,
+    transport: ClTransport,
+}
+
+impl<M> Current<M> {
+    fn new(transport: ClTransport, payload: Payload, description: M) -> Self {
+        let descriptor = wgpu::CommandEncoderDescriptor { label: Some("opencl_handoff") };
+        let mut encoder = transport.device.create_command_encoder(&descriptor);
+        let (buffer, lease) = match payload {
+            Payload::Shared { view, lease } => {
+                vulkan::record_acquire(&transport.device, &mut encoder, &view);
+                (view.buffer, Some(lease))
+            }
+            Payload::Staged { upload, target, size } => {
+                staged::record_copy(&mut encoder, upload, &target, size);
+                (target, None)
+            }
+        };
+        // Submitted now, so that the GPU uploads and switches over from OpenCL while the rest of
+        // the frame is still being recorded.
+        transport.queue.submit([encoder.finish()]);
+        Self { buffer, description, lease, transport }
+    }
+}
+
+impl<M> Drop for Current<M> {
+    fn drop(&mut self) {
+        if let Some(lease) = self.lease.take() {
+            // Everything that reads this frame has been submitted by now.
+            self.transport.queue.on_submitted_work_done(move || drop(lease));
+        }
+    }
 }
 
 impl<M> HandoffReceiver<M> {
     pub(super) fn new(deliveries: Receiver<Delivery<M>>) -> Self {
-        Self { deliveries, early: Vec::new(), frame: 0, current: None }
+        Self { deliveries, early: Vec::new(), sequence: 0, current: None }
     }
 
     /// Moves on to the newest drawable frame. Call it once in each `Render` schedule, before
     /// anything that reads the buffer is recorded. It returns false once the sender is gone.
-    pub fn update(
-        &mut self,
-        drawable: DrawableFrame,
-        device: &RenderDevice,
-        queue: &RenderQueue,
-    ) -> bool {
+    pub fn update(&mut self, drawable: DrawableFrame, queue: &RenderQueue) -> bool {
         loop {
             match self.deliveries.try_recv() {
                 Ok(delivery) => self.early.push(delivery),
                 Err(TryRecvError::Empty) => break,
-                Err(TryRecvError::Disconnected) => {
-                    self.replace(None, queue);
-                    return false;
-                }
+                Err(TryRecvError::Disconnected) => return false,
             }
         }
+        self.current.take_if(|current| !current.transport.serves(queue));
         let due = self.early.extract_if(.., |delivery| delivery.frame <= drawable.0);
-        let newest = due.max_by_key(|delivery| delivery.frame);
-        let Some(Delivery { frame, content }) = newest.filter(|newest| newest.frame >= self.frame)
-        else {
-            return true;
-        };
-        self.frame = frame;
-        let next = content.map(|(payload, description)| {
-            let descriptor = wgpu::CommandEncoderDescriptor { label: Some("opencl_handoff") };
-            let mut encoder = device.create_command_encoder(&descriptor);
-            let (buffer, lease) = match payload {
-                Payload::Shared { view, lease } => {
-                    vulkan::record_acquire(device.wgpu_device(), &mut encoder, &view);
-                    (view.buffer, Some(lease))
-                }
-                Payload::Staged { upload, target, size } => {
-                    staged::record_copy(&mut encoder, upload, &target, size);
-                    (target, None)
-                }
-            };
-            // Submitted now, so that the GPU uploads and switches over from OpenCL while the rest
-            // of the frame is still being recorded.
-            queue.submit([encoder.finish()]);
-            Current { buffer, description, lease }
-        });
-        self.replace(next, queue);
+        let newest = due.max_by_key(|delivery| delivery.sequence);
+        if let Some(Delivery { sequence, content, .. }) =
+            newest.filter(|newest| newest.sequence > self.sequence)
+        {
+            self.sequence = sequence;
+            // Let go first, or the old slot would also wait for the new frame's submission.
+            self.current = None;
+            self.current = (content.filter(|(transport, ..)| transport.serves(queue))).map(
+                |(transport, payload, description)| Current::new(transport, payload, description),
+            );
+        }
         true
     }
 
@@ -94,14 +101,5 @@ impl<M> HandoffReceiver<M> {
     /// The frame to draw. Its buffer is valid for work submitted before the next `update`.
     pub fn current(&self) -> Option<(&wgpu::Buffer, &M)> {
         self.current.as_ref().map(|current| (&current.buffer, &current.description))
-    }
-
-    fn replace(&mut self, next: Option<Current<M>>, queue: &RenderQueue) {
-        if let Some(Current { lease: Some(lease), buffer, .. }) =
-            std::mem::replace(&mut self.current, next)
-        {
-            // Everything that reads the old frame has been submitted by now.
-            queue.on_submitted_work_done(move || drop((lease, buffer)));
-        }
     }
 }

@@ -1,13 +1,14 @@
 use std::sync::{Arc, OnceLock};
 
+use bevy::log::error_once;
 use bevy_opencl_ecs::{ClBuffer, ClCommand, ClErrorKind, ClQueue};
 use bytemuck::Pod;
 use crossbeam_channel::Sender;
 
 use super::{
-    ClTransport, Delivery, Payload, READ_USAGES, Transport,
+    ClTransport, Delivery, Payload, Transport,
     slots::{Lease, Slots},
-    staged::Upload,
+    staged::{self, Upload},
     vulkan,
 };
 
@@ -15,11 +16,13 @@ use super::{
 pub struct HandoffSender<T, M> {
     deliveries: Sender<Delivery<M>>,
     pool: Option<Pool<T>>,
+    sequence: u64,
 }
 
 /// Slots of one size on one transport. The whole pool is replaced when either changes.
 struct Pool<T> {
     capacity: usize,
+    transport: ClTransport,
     slots: PoolSlots<T>,
 }
 
@@ -40,6 +43,7 @@ struct Pair<T, R> {
 /// A frame that kernels can write. Dropping it sends nothing.
 pub struct OpenFrame<T, M> {
     len: usize,
+    sequence: u64,
     slot: Slot<T>,
     transport: ClTransport,
     deliveries: Sender<Delivery<M>>,
@@ -58,7 +62,7 @@ impl<T: Pod, M: Send + Sync + 'static> HandoffSender<T, M> {
                 "wgpu copies whole words"
             )
         };
-        Self { deliveries, pool: None }
+        Self { deliveries, pool: None, sequence: 0 }
     }
 
     /// Opens a frame of `len` elements.
@@ -71,14 +75,15 @@ impl<T: Pod, M: Send + Sync + 'static> HandoffSender<T, M> {
         transport: &ClTransport,
         len: usize,
     ) -> Result<Option<OpenFrame<T, M>>, ClErrorKind> {
+        self.sequence += 1;
         if len == 0 {
             self.clear(queue);
             return Ok(None);
         }
-        if !self.pool.as_ref().is_some_and(|pool| pool.suits(transport.kind(), len)) {
+        if !self.pool.as_ref().is_some_and(|pool| pool.suits(transport, len)) {
             self.pool = Some(Pool::new(transport, len).inspect_err(|_| self.clear(queue))?);
         }
-        let Some(Pool { capacity, slots }) = &mut self.pool else { return Ok(None) };
+        let Some(Pool { capacity, slots, .. }) = &mut self.pool else { return Ok(None) };
         let leased = match slots {
             PoolSlots::Shared(slots) => {
                 let lease = slots.lease(|| {
@@ -95,12 +100,22 @@ impl<T: Pod, M: Send + Sync + 'static> HandoffSender<T, M> {
             }
         };
         let (transport, deliveries) = (transport.clone(), self.deliveries.clone());
-        Ok(leased.map(|slot| OpenFrame { len, slot, transport, deliveries }))
+        Ok(leased.map(|slot| OpenFrame {
+            len,
+            sequence: self.sequence,
+            slot,
+            transport,
+            deliveries,
+        }))
     }
 
     fn clear(&mut self, queue: &ClQueue) {
         if self.pool.take().is_some() {
-            let _ = self.deliveries.send(Delivery { frame: queue.frame(), content: None });
+            let _ = self.deliveries.send(Delivery {
+                frame: queue.frame(),
+                sequence: self.sequence,
+                content: None,
+            });
         }
     }
 }
@@ -110,8 +125,9 @@ impl<T: Pod> Pool<T> {
         let opencl_limit = transport.context.device().map_or(0, |device| device.max_buffer_size());
         let limit =
             transport.device.limits().max_buffer_size.min(opencl_limit) as usize / size_of::<T>();
+        let limit = limit.min(u32::MAX as usize);
         let rule = format!("at most {limit}, the most that this device can hand to the renderer");
-        ClErrorKind::require(len <= limit, "the number of elements to draw", &rule, len)?;
+        ClErrorKind::require(len <= limit, "the count to draw", &rule, len)?;
         let capacity = Self::capacity_for(len).min(limit);
         let slots = match transport.kind() {
             Transport::Shared => PoolSlots::Shared(Slots::default()),
@@ -121,7 +137,7 @@ impl<T: Pod> Pool<T> {
                 PoolSlots::Staged(pair, Slots::default())
             }
         };
-        Ok(Self { capacity, slots })
+        Ok(Self { capacity, transport: transport.clone(), slots })
     }
 
     /// Room to grow, so that a filling effect replaces its slots only a few times.
@@ -131,9 +147,10 @@ impl<T: Pod> Pool<T> {
         len.next_multiple_of(len.next_power_of_two().clamp(SMALLEST, LARGEST_STEP))
     }
 
-    fn suits(&self, transport: Transport, len: usize) -> bool {
+    fn suits(&self, transport: &ClTransport, len: usize) -> bool {
         let is_shared = matches!(self.slots, PoolSlots::Shared(_));
-        is_shared == (transport == Transport::Shared)
+        is_shared == (transport.kind() == Transport::Shared)
+            && self.transport.serves(&transport.queue)
             && (len..=4 * Self::capacity_for(len)).contains(&self.capacity)
     }
 }
@@ -147,40 +164,34 @@ impl<T: Pod, M: Send + Sync + 'static> OpenFrame<T, M> {
         }
     }
 
-    /// Sends the frame once the commands enqueued so far have run.
+    /// Sends the frame once the commands enqueued so far have run, unless one failed to write it.
     pub fn send(self, queue: &mut ClQueue, description: M) -> Result<(), ClErrorKind> {
         let written = self.buffer().clone();
-        let Self { len, slot, transport, deliveries } = self;
-        let deliver = move |frame, payload| {
-            let _ = deliveries.send(Delivery { frame, content: Some((payload, description)) });
+        let Self { len, sequence, slot, transport, deliveries } = self;
+        let deliver = move |frame, transport, payload| {
+            let content = Some((transport, payload, description));
+            let _ = deliveries.send(Delivery { frame, sequence, content });
         };
-        let ClTransport { device, is_shared, .. } = transport;
-        queue.enqueue(match slot {
+        let command = match slot {
             Slot::Shared(lease) => ClCommand::notify(&written, move |frame, outcome| {
-                match (outcome, lease.read.get().cloned()) {
-                    (Ok(()), Some(view)) => {
-                        deliver(frame, Payload::Shared { view, lease: Box::new(lease) })
-                    }
-                    (Ok(()), None) => {}
-                    (Err(error), _) => ClTransport::fall_back(&is_shared, error),
+                if let Err(error) = outcome {
+                    transport.fall_back(error);
+                } else if let Some(view) = lease.read.get().cloned() {
+                    deliver(frame, transport, Payload::Shared { view, lease: Box::new(lease) });
                 }
             }),
-            Slot::Staged(Pair { read, .. }, mut upload) => {
+            Slot::Staged(Pair { read, .. }, upload) => {
                 let capacity = (written.len() * size_of::<T>()) as u64;
                 ClCommand::read(written.slice(..len)?, move |frame, data| {
-                    upload.fill(&device, capacity, data.bytes());
-                    let target = read.get_or_init(|| {
-                        device.create_buffer(&wgpu::BufferDescriptor {
-                            label: Some("opencl_staged"),
-                            size: capacity,
-                            usage: READ_USAGES | wgpu::BufferUsages::COPY_DST,
-                            mapped_at_creation: false,
-                        })
-                    });
-                    let size = data.bytes().len() as u64;
-                    deliver(frame, Payload::Staged { upload, target: target.clone(), size });
+                    match staged::stage(&transport.device, upload, &read, capacity, data.bytes()) {
+                        Ok(payload) => deliver(frame, transport, payload),
+                        Err(error) => {
+                            error_once!("an OpenCL frame of {capacity} bytes is not drawn: {error}")
+                        }
+                    }
                 })
             }
-        })
+        };
+        Ok(queue.enqueue(command.unless_earlier_work_failed())?)
     }
 }

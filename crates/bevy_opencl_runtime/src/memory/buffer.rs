@@ -47,6 +47,8 @@ struct Inner {
     element: HostType,
     imported: bool,
     origin: Mutex<Origin>,
+    /// Counts the buffer's size as in use until it is allocated.
+    reservation: Mutex<Option<Resident<()>>>,
     allocation: OnceLock<Resident<Allocation>>,
 }
 
@@ -114,9 +116,16 @@ impl<T: Pod> Buffer<T> {
             element: HostType::of::<T>(),
             imported: matches!(origin, Origin::Import(_)),
             origin: Mutex::new(origin),
+            reservation: Mutex::new(None),
             allocation: OnceLock::new(),
         };
         Self { untyped: UntypedBuffer(Arc::new(inner)), element: PhantomData }
+    }
+
+    pub(crate) fn reserved_on(self, context: &Context) -> Result<Self> {
+        let bytes = context.check_room(self.untyped.size())?;
+        self.untyped.set_reservation(Some(context.adopt((), bytes)));
+        Ok(self)
     }
 
     /// The number of elements.
@@ -207,6 +216,14 @@ impl UntypedBuffer {
         self.0.element.size
     }
 
+    fn size(&self) -> u128 {
+        self.len() as u128 * self.element_size() as u128
+    }
+
+    fn set_reservation(&self, reservation: Option<Resident<()>>) {
+        *self.0.reservation.lock().unwrap_or_else(PoisonError::into_inner) = reservation;
+    }
+
     pub(crate) fn element(&self) -> HostType {
         self.0.element
     }
@@ -238,7 +255,8 @@ impl UntypedBuffer {
         if let Some(allocation) = self.0.allocation.get() {
             return Ok(allocation);
         }
-        let bytes = context.check_room(self.len() as u128 * self.element_size() as u128)?;
+        self.set_reservation(None);
+        let bytes = context.check_room(self.size())?;
         // Drivers refuse an empty buffer.
         let size = bytes.max(1);
         let allocation = if let Origin::Import(export) = &mut *origin {

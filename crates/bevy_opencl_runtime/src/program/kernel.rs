@@ -8,7 +8,7 @@ use cl3::kernel as cl_kernel;
 
 use super::{
     parameterless,
-    signature::{Signature, kernel_name},
+    signature::{Parameter, Signature, kernel_name},
 };
 use crate::{
     ArgError, Args, Context, Error, NdRange, Result, UntypedBuffer,
@@ -27,6 +27,7 @@ pub(super) struct KernelInner {
     pub signature: Signature,
     limits: GroupLimits,
     own_local_memory: u64,
+    device_local_memory: u64,
     /// Locked from the first argument to the launch, since arguments are state on the handle.
     handle: Resident<Mutex<Owned>>,
 }
@@ -49,6 +50,7 @@ impl KernelInner {
                 required: required.try_into().ok().filter(|size| *size != [0; 3]),
             },
             own_local_memory: query(cl_kernel::CL_KERNEL_LOCAL_MEM_SIZE)?.to_ulong(),
+            device_local_memory: context.device().0.local_memory,
             handle: context.adopt(Mutex::new(handle), 0),
         })
     }
@@ -75,6 +77,38 @@ impl Kernel {
         &self.0.name
     }
 
+    /// Finds now what would stop a launch with this range and these arguments.
+    pub fn check(&self, range: NdRange, args: &Args) -> Result<()> {
+        self.bind(range, args).map(drop)
+    }
+
+    fn bind<'a>(
+        &'a self,
+        range: NdRange,
+        args: &'a Args,
+    ) -> Result<(NdRange, Vec<(&'a Parameter, &'a ArgValue)>)> {
+        let KernelInner {
+            name,
+            signature,
+            limits,
+            own_local_memory,
+            device_local_memory: limit,
+            ..
+        } = &*self.0;
+        let bad_argument = |problem| Error::Argument { kernel: name.clone(), problem };
+        let bound = signature.bind(args).map_err(bad_argument)?;
+        let range = (range.fitted(limits))
+            .map_err(|problem| Error::WorkSize { kernel: name.clone(), problem })?;
+        let bytes = bound.iter().fold(*own_local_memory, |total, (_, value)| match value {
+            ArgValue::Local(bytes) => total.saturating_add(*bytes as u64),
+            _ => total,
+        });
+        if bytes > *limit {
+            return Err(bad_argument(ArgError::LocalMemory { bytes, limit: *limit }));
+        }
+        Ok((range, bound))
+    }
+
     /// Checks and enqueues a launch. Returns its event if `timed` and it has any work items.
     ///
     /// # Safety
@@ -88,24 +122,12 @@ impl Kernel {
         mut handle_of: impl FnMut(&UntypedBuffer) -> Result<*mut c_void>,
         timed: bool,
     ) -> Result<Option<Owned>> {
-        let KernelInner { name, signature, limits, own_local_memory, handle } = &*self.0;
-        let bad_argument = |problem| Error::Argument { kernel: name.clone(), problem };
-        let bound = signature.bind(args).map_err(bad_argument)?;
-        let range = (range.fitted(limits))
-            .map_err(|problem| Error::WorkSize { kernel: name.clone(), problem })?;
-        let bytes = bound.iter().fold(*own_local_memory, |total, (_, value)| match value {
-            ArgValue::Local(bytes) => total.saturating_add(*bytes as u64),
-            _ => total,
-        });
-        let limit = context.device().0.local_memory;
-        if bytes > limit {
-            return Err(bad_argument(ArgError::LocalMemory { bytes, limit }));
-        }
+        let (range, bound) = self.bind(range, args)?;
         if range.is_empty() {
             return Ok(None);
         }
 
-        let kernel = handle.within(context)?.lock().unwrap_or_else(PoisonError::into_inner);
+        let kernel = self.0.handle.within(context)?.lock().unwrap_or_else(PoisonError::into_inner);
         for (index, (parameter, value)) in bound.into_iter().enumerate() {
             let set = |size, address: *const c_void| {
                 // SAFETY: `bind` matched the value's kind to the parameter, and each call below

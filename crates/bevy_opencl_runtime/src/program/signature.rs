@@ -36,7 +36,7 @@ pub(super) struct Parameter {
     passing: Passing,
     /// The value's type, or the type pointed to.
     pub type_name: String,
-    vector: Option<Vector>,
+    pub vector: Option<Vector>,
     /// The size of that type; `None` for `void` and for a struct that could not be measured.
     pub size: Option<usize>,
 }

@@ -36,6 +36,7 @@ pub(super) fn finish(running: Running) -> BatchReport {
     let mut notified = Vec::new();
     for (command, outcome) in commands.into_iter().zip(outcomes) {
         match (command.action, outcome) {
+            (_, Err(Error::EarlierFailure)) => {}
             (Action::Notify { deliver, .. }, outcome) => {
                 notified.extend(outcome.as_ref().err().cloned());
                 isolate(|| deliver(number, outcome.and(ran.clone())));

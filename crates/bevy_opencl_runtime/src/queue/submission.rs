@@ -1,12 +1,17 @@
 //! Turns a batch's commands into driver calls.
 
-use std::{collections::HashMap, ffi::c_void, ptr, time::Instant};
+use std::{
+    collections::{HashMap, HashSet},
+    ffi::c_void,
+    ptr,
+    time::Instant,
+};
 
 use cl3::command_queue as cl_queue;
 
 use super::{Batch, Failure, Profiling, completion::Running, timing::Timeline};
 use crate::{
-    Activity, BufferId, Command, Context, HostData, Kernel, Result, UntypedBuffer,
+    Activity, BufferId, Command, Context, Error, HostData, Kernel, Result, UntypedBuffer,
     command::Action,
     driver::{Owned, failed},
     memory::{Handover, Initializer, PinnedPool},
@@ -28,9 +33,18 @@ pub(super) fn enqueue(
         handles.entry(buffer.id()).or_insert_with(|| encoder.prepare(buffer));
     }
     let next_kernels = batch.commands.iter().skip(1).map(kernel_of).chain([None]);
-    let outcomes = (batch.commands.iter().zip(next_kernels))
-        .map(|(command, next)| encoder.encode(&command.action, next, &handles, pinned))
-        .collect();
+    let mut spoiled = HashSet::new();
+    let encode = |(command, next): (&Command, _)| {
+        let is_spoiled = |buffer: &UntypedBuffer| {
+            spoiled.contains(&buffer.id()) && handles[&buffer.id()].is_ok()
+        };
+        if command.needs_earlier_work && command.buffers().any(is_spoiled) {
+            return Err(Error::EarlierFailure);
+        }
+        let outcome = encoder.encode(&command.action, next, &handles, pinned);
+        outcome.inspect_err(|_| spoiled.extend(command.buffers().map(UntypedBuffer::id)))
+    };
+    let outcomes = batch.commands.iter().zip(next_kernels).map(encode).collect();
 
     let mut failures = Vec::new();
     let mut note = |error| failures.push(Failure { tag: None, error });
