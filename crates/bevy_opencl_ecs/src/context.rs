@@ -31,6 +31,11 @@ impl ClContext {
         }
     }
 
+    /// The runtime's context, if a device is open.
+    pub fn runtime(&self) -> Option<&Context> {
+        self.0.as_ref()
+    }
+
     /// The device, if one is open.
     pub fn device(&self) -> Option<&Device> {
         self.0.as_ref().map(Context::device)

@@ -2,7 +2,7 @@ use std::{
     ops::Deref,
     ptr,
     sync::{
-        Arc,
+        Arc, Mutex, PoisonError,
         atomic::{AtomicU64, Ordering},
     },
 };
@@ -27,6 +27,7 @@ struct Inner {
     handle: Owned,
     device: Device,
     memory_in_use: AtomicU64,
+    kept: Mutex<Vec<Box<dyn Send>>>,
 }
 
 impl Context {
@@ -48,6 +49,7 @@ impl Context {
             handle,
             device,
             memory_in_use: AtomicU64::new(0),
+            kept: Mutex::default(),
         })))
     }
 
@@ -69,6 +71,12 @@ impl Context {
     /// A buffer that starts as `data`, refused if the device has no room for it.
     pub fn buffer_from<T: Pod + Send + Sync>(&self, data: Vec<T>) -> Result<Buffer<T>> {
         Buffer::from_vec(data).reserved_on(self)
+    }
+
+    /// Keeps `object` until the context and its threads are gone. It is then dropped by the thread
+    /// that let go of the context last.
+    pub fn keep_alive(&self, object: impl Send + 'static) {
+        self.0.kept.lock().unwrap_or_else(PoisonError::into_inner).push(Box::new(object));
     }
 
     /// Returns `bytes` if a buffer of that size fits.

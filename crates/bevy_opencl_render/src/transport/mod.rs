@@ -93,8 +93,11 @@ pub(crate) fn choose(
     current: Option<Res<ClTransport>>,
 ) {
     let is_chosen = current.is_some_and(|current| current.serves(&queue));
-    let Some(opencl) = context.device().filter(|_| !is_chosen) else { return };
-    let device = renderer.wgpu_device().clone();
+    let Some(runtime) = context.runtime().filter(|_| !is_chosen) else { return };
+    let (opencl, device) = (runtime.device(), renderer.wgpu_device().clone());
+    // Otherwise an OpenCL thread could drop the last wgpu object and so unload the graphics driver.
+    // NVIDIA's then crashes the app's own thread as that ends.
+    runtime.keep_alive(device.clone());
     let sharing = if settings.transport == Transport::Staged {
         Err("the settings ask for it".to_owned())
     } else if !opencl.imports_memory() {
