@@ -142,9 +142,9 @@ impl PinnedPool {
     /// Room for a download of `source`.
     pub fn reserve(&self, context: &Context, source: &Region) -> Result<HostData> {
         let size = source.bytes.len();
-        // Eight size classes to a doubling let a slowly growing download reuse its block.
-        let class = size.next_multiple_of((size.next_power_of_two() / 16).max(4096)).max(4096);
-        let capacity = class.min(context.device().max_buffer_size() as usize);
+        // A download of a growing part of a buffer keeps its block until it has doubled.
+        let whole = source.buffer.len() * source.buffer.element_size();
+        let capacity = size.next_power_of_two().min(whole).max(4096);
         let reused = {
             let mut free = self.0.lock();
             let newest = free.iter().rposition(|(_, block)| block.capacity == capacity);
