@@ -1,4 +1,5 @@
-//! A machine without OpenCL. The loader's answer is cached for a process, so each case gets its own.
+//! A machine without OpenCL. The loader's answer is cached for a process, so each case gets its
+//! own.
 
 use bevy::prelude::*;
 use bevy_opencl::prelude::*;

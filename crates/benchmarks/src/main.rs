@@ -63,29 +63,35 @@ fn run(options: &Options) -> Result<bool> {
     let is_chosen =
         |name| options.scenes.is_empty() || options.scenes.iter().any(|chosen| chosen == name);
     for scene in scenes::SCENES.iter().filter(|scene| is_chosen(scene.name)) {
-        let cloud = scene.cloud.map(|cloud| cloud::Cloud {
-            count: options.count.unwrap_or(cloud.count),
-            seed: options.seed,
-            ..cloud
-        });
-        let run = |engine| {
-            in_own_process(&Job {
-                engine,
-                cloud,
-                frames: options.frames,
-                all_plugins: options.all_plugins,
-            })
-        };
-        let peer = (!options.no_peers).then(|| run(measure::Engine::Hanabi)).transpose()?;
-        if let Some(peer) = &peer {
-            report.add(scene.name, peer, None, None)?;
-        }
-        for &(engine, target) in scene.targets {
-            let ours = run(engine)?;
-            report.add(scene.name, &ours, peer.as_ref(), Some(target))?;
-        }
+        run_scene(scene, options, &mut report)
+            .unwrap_or_else(|error| report.add_failure(scene, error));
     }
     Ok(report.finish())
+}
+
+fn run_scene(scene: &scenes::Scene, options: &Options, report: &mut report::Report) -> Result {
+    let cloud = scene.cloud.map(|cloud| cloud::Cloud {
+        count: options.count.unwrap_or(cloud.count),
+        seed: options.seed,
+        ..cloud
+    });
+    let run = |engine| {
+        in_own_process(&Job {
+            engine,
+            cloud,
+            frames: options.frames,
+            all_plugins: options.all_plugins,
+        })
+    };
+    let peer = (!options.no_peers).then(|| run(measure::Engine::Hanabi)).transpose()?;
+    if let Some(peer) = &peer {
+        report.add(scene, peer, None, None)?;
+    }
+    for &(engine, target) in scene.targets {
+        let ours = run(engine)?;
+        report.add(scene, &ours, peer.as_ref(), Some(target))?;
+    }
+    Ok(())
 }
 
 /// Keeps one job's memory, threads and crashes from the next.

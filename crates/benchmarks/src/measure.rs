@@ -47,6 +47,7 @@ pub struct Job {
 pub struct Measurement {
     pub engine: String,
     pub renderer: String,
+    pub has_gpu: bool,
     pub opencl: Option<String>,
     pub transport: Option<String>,
     pub particles: u32,
@@ -99,6 +100,7 @@ pub fn measure(job: &Job) -> Result<Measurement> {
             "{} ({}, {} {})",
             adapter.name, adapter.backend, adapter.driver, adapter.driver_info
         ),
+        has_gpu: adapter.device_type != wgpu::DeviceType::Cpu,
         opencl: world
             .get_resource::<ClContext>()
             .and_then(ClContext::device)

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use bevy::prelude::Result;
+use bevy::prelude::{BevyError, Result};
 use serde_json::json;
 
-use crate::{measure::Measurement, scenes::Target};
+use crate::{
+    measure::Measurement,
+    scenes::{Scene, Target},
+};
 
 /// The peer rounds to 16-bit floats after each of up to hundreds of layers.
 const LIGHT_TOLERANCE: f32 = 0.05;
@@ -29,7 +32,7 @@ impl Report {
 
     pub fn add(
         &mut self,
-        scene: &str,
+        scene: &Scene,
         result: &Measurement,
         peer: Option<&Measurement>,
         target: Option<Target>,
@@ -39,12 +42,15 @@ impl Report {
         let verdict = target
             .and_then(|target| judge(result, peer, target))
             .filter(|_| failed_check.is_none());
+        let target_applies = scene.is_for_gpu == result.has_gpu;
+        let scene = scene.name;
         if self.json {
             let mut line = serde_json::to_value(result)?;
             line["scene"] = json!(scene);
             line["failed_check"] = json!(failed_check);
             line["verdict"] = json!(verdict.as_ref().map(|(text, _)| text));
-            line["target_met"] = json!(verdict.map(|(_, is_met)| is_met));
+            line["target_met"] =
+                json!(verdict.map(|(_, is_met)| is_met).filter(|_| target_applies));
             println!("{line}");
             return Ok(());
         }
@@ -56,8 +62,11 @@ impl Report {
         let device = result.device_ms.map(|time| format!("{time:.2}")).unwrap_or_default();
         let bytes =
             result.bytes_per_particle.map(|bytes| format!("{bytes:.1}")).unwrap_or_default();
-        let verdict = verdict
-            .map(|(text, is_met)| format!("{text}: {}", if is_met { "met" } else { "MISSED" }));
+        let verdict = verdict.map(|(text, is_met)| match (target_applies, is_met) {
+            (false, _) => format!("{text} on another kind of machine"),
+            (true, true) => format!("{text}: met"),
+            (true, false) => format!("{text}: MISSED"),
+        });
         let outcome =
             failed_check.map(|why| format!("VOID: {why}")).or(verdict).unwrap_or_default();
         println!(
@@ -66,7 +75,12 @@ impl Report {
         Ok(())
     }
 
-    /// Returns whether every check held.
+    pub fn add_failure(&mut self, scene: &Scene, error: BevyError) {
+        self.all_checks_held = false;
+        eprintln!("{}: {error}", scene.name);
+    }
+
+    /// Returns whether every job ran and every check held.
     pub fn finish(self) -> bool {
         if !self.json {
             println!("\nTimes are in ms; bytes are device memory for each particle.");

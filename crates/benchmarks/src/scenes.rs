@@ -5,6 +5,8 @@ use crate::{cloud::Cloud, measure::Engine};
 pub struct Scene {
     pub name: &'static str,
     pub cloud: Option<Cloud>,
+    /// Whether the targets are for a machine with a GPU, or for one without.
+    pub is_for_gpu: bool,
     pub targets: &'static [(Engine, Target)],
 }
 
@@ -28,31 +30,40 @@ use Engine::{Ours, OursStaged};
 use Target::{Frame, Overhead, Simulation};
 
 pub const SCENES: [Scene; 7] = [
-    Scene { name: "empty", cloud: None, targets: &[(Ours, Overhead(0.05))] },
-    Scene { name: "cloud-65k", cloud: cloud(65_536, 1, true), targets: &[(Ours, Frame(1.0))] },
+    Scene { name: "empty", is_for_gpu: true, cloud: None, targets: &[(Ours, Overhead(0.05))] },
+    Scene {
+        name: "cloud-65k",
+        is_for_gpu: true,
+        cloud: cloud(65_536, 1, true),
+        targets: &[(Ours, Frame(1.0))],
+    },
     Scene {
         name: "cloud-1m",
+        is_for_gpu: true,
         cloud: cloud(MILLION, 1, true),
         targets: &[(Ours, Frame(3.0)), (OursStaged, Frame(2.0))],
     },
     Scene {
         name: "cloud-16m",
+        is_for_gpu: true,
         cloud: cloud(16 * MILLION, 1, true),
         targets: &[(Ours, Frame(20.0)), (OursStaged, Frame(3.0))],
     },
     Scene {
         name: "cloud-16m-hidden",
+        is_for_gpu: true,
         cloud: cloud(16 * MILLION, 1, false),
         targets: &[(Ours, Simulation(2.0))],
     },
-    // This target is for a machine with no GPU.
     Scene {
         name: "cloud-1m-hidden",
+        is_for_gpu: false,
         cloud: cloud(MILLION, 1, false),
         targets: &[(Ours, Simulation(10.0))],
     },
     Scene {
         name: "emitters-1000",
+        is_for_gpu: true,
         cloud: cloud(MILLION, 1000, true),
         targets: &[(Ours, Frame(8.0))],
     },

@@ -16,7 +16,8 @@ pub(crate) struct KernelEntity {
     spawned: &'static SpawnOrder,
 }
 
-/// A one-off kernel that could not be launched tries again, and holds back its dependants meanwhile.
+/// A one-off kernel that could not be launched tries again, and holds back its dependants
+/// meanwhile.
 pub(crate) fn rearm_unlaunched(mut queue: ResMut<ClQueue>, mut runs: Query<&mut ClRun>) {
     for entity in queue.unlaunched.drain(..) {
         if let Some(mut run) = runs.get_mut(entity).ok().filter(|run| **run == ClRun::Stopped) {

@@ -70,7 +70,8 @@ impl Pages {
     }
 
     fn resize(&mut self, context: &ClContext, pages: usize) -> bool {
-        // An eighth to spare bounds the copying as a pool fills, and keeps a particle under 32 bytes.
+        // An eighth to spare bounds the copying as a pool fills, and keeps a particle under 32
+        // bytes.
         let roomy = (pages + pages / 8).clamp(MIN_PAGES, MAX_PAGES);
         let resized =
             [roomy, pages].into_iter().find_map(|pages| context.buffer(pages * PAGE_FLOATS).ok());

@@ -10,7 +10,8 @@ pub struct Flags {
     /// Draw off screen, advancing 1/60 s a frame; exit with status 1 on any error
     #[arg(long)]
     pub headless: bool,
-    /// Exit after N frames, counted once programs are built [default: 300 with --headless or --screenshot]
+    /// Exit after N frames, counted once programs are built [default: 300 with --headless or
+    /// --screenshot]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub frames: Option<u32>,
     /// Save the last frame

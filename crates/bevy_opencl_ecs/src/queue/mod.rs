@@ -2,6 +2,7 @@
 
 mod held;
 mod link;
+mod recorded;
 
 use bevy::{platform::collections::HashSet, prelude::*};
 use bevy_opencl_runtime::{BufferId, BufferSlice, Kernel, Queue, UntypedBuffer};
@@ -9,16 +10,13 @@ use bytemuck::Pod;
 use held::{Held, Request};
 pub(crate) use link::Arrival;
 use link::Link;
+use recorded::Recorded;
 
 use crate::{
     ClBuffer, ClCommand, ClError, ClErrorKind, ClKernel, KernelArgs, Refused, WorkSize,
     program::Programs,
 };
 
-/// Past any of these, commands that would have to wait are refused.
-const MAX_WAITING_FRAMES: u32 = 120;
-const MAX_WAITING_COMMANDS: usize = 65_536;
-const MAX_WAITING_BYTES: u64 = 4 << 30;
 /// Fixed steps that may wait for a busy device before later ones are skipped.
 const MAX_WAITING_STEPS: u32 = 4;
 
@@ -33,11 +31,7 @@ pub struct ClQueue {
     pub(crate) programs: Programs,
     /// One-off entities whose launch waited for a build, and then could not be made.
     pub(crate) unlaunched: Vec<Entity>,
-    recorded: Vec<ClCommand>,
-    recorded_bytes: u64,
-    recorded_steps: u32,
-    /// Frames that added to `recorded` while the device was busy, and its length after the last.
-    recorded_frames: (u32, usize),
+    recorded: Recorded,
     held: Held,
     /// Buffers of the launches that [`Self::try_launch`] turned down in this frame.
     skipped: HashSet<BufferId>,
@@ -149,9 +143,7 @@ impl ClQueue {
         if self.link.is_none() {
             return Ok(());
         }
-        let is_full = self.recorded.len() + self.held.len() >= MAX_WAITING_COMMANDS
-            || self.recorded_bytes + self.held.host_size() >= MAX_WAITING_BYTES
-            || self.recorded_frames.0 >= MAX_WAITING_FRAMES;
+        let is_full = self.recorded.is_full_with(&self.held);
         if is_full && (!self.is_ready() || self.must_hold(&request)) {
             return Err(self.refuse(ClErrorKind::Backlog));
         }
@@ -190,26 +182,29 @@ impl ClQueue {
         match request {
             _ if self.must_hold(&request) => self.held.push(request),
             Request::Command(command) => self.record(command),
-            Request::Launch(kernel, size, args, owner) => {
-                let checked = self.programs.find(&kernel).map(|kernel| {
-                    kernel
-                        .and_then(|kernel| Ok(kernel.check(size.into(), &args).map(|()| kernel)?))
-                });
-                match checked {
-                    Some(Ok(kernel)) => {
-                        return self.record(owned_by(
-                            ClCommand::launch(kernel, size.into(), args.0),
-                            owner,
-                        ));
+            Request::Launch(kernel, size, args, owner) => match self.checked(&kernel, size, args) {
+                Ok(command) => self.record(owned_by(command, owner)),
+                Err(error) => {
+                    // The build's own error has been reported, and an entity will try again.
+                    if owner.is_none() || !matches!(error, ClErrorKind::NotBuilt { .. }) {
+                        self.report(owner, error);
                     }
-                    Some(Err(error)) => self.report(owner, error),
-                    // The build's own error has been reported, and the entity will try again.
-                    None if owner.is_some() => {}
-                    None => self.report(None, ClErrorKind::NotBuilt { kernel: kernel.name.into() }),
+                    self.unlaunched.extend(owner);
                 }
-                self.unlaunched.extend(owner);
-            }
+            },
         }
+    }
+
+    fn checked(
+        &self,
+        kernel: &ClKernel,
+        size: WorkSize,
+        args: KernelArgs,
+    ) -> Result<ClCommand, ClErrorKind> {
+        let not_built = || ClErrorKind::NotBuilt { kernel: kernel.name.to_string() };
+        let kernel = self.programs.find(kernel).ok_or_else(not_built)??;
+        kernel.check(size.into(), &args)?;
+        Ok(ClCommand::launch(kernel, size.into(), args.0))
     }
 
     /// Launches a [`ClRun::Once`](crate::ClRun::Once) entity, in order with commands by hand. It
@@ -230,7 +225,6 @@ impl ClQueue {
 
     pub(crate) fn record(&mut self, command: ClCommand) {
         if self.link.is_some() {
-            self.recorded_bytes += command.host_size() as u64;
             self.recorded.push(command);
         }
     }
@@ -252,9 +246,7 @@ impl ClQueue {
         self.frame += 1;
         self.max_in_flight = max_in_flight.max(1);
         self.skipped.clear();
-        let (frames, len) = self.recorded_frames;
-        let has_grown = !self.paused && self.recorded.len() > len;
-        self.recorded_frames = (frames + u32::from(has_grown), self.recorded.len());
+        self.recorded.carry_over(self.paused);
     }
 
     /// Call after a build has ended.
@@ -274,17 +266,16 @@ impl ClQueue {
 
     pub(crate) fn admit_fixed_step(&mut self) -> bool {
         let may_wait =
-            !self.paused && self.link.is_some() && self.recorded_steps < MAX_WAITING_STEPS;
+            !self.paused && self.link.is_some() && self.recorded.fixed_steps < MAX_WAITING_STEPS;
         let admitted = may_wait || self.is_ready();
-        self.recorded_steps += u32::from(admitted);
+        self.recorded.fixed_steps += u32::from(admitted);
         admitted
     }
 
     pub(crate) fn submit(&mut self) {
-        (self.recorded_bytes, self.recorded_steps, self.recorded_frames) = default();
-        if let Some(link) = self.link.as_mut().filter(|_| !self.recorded.is_empty()) {
-            let next = Vec::with_capacity(self.recorded.len());
-            link.submit(self.frame, std::mem::replace(&mut self.recorded, next));
+        let commands = std::mem::take(&mut self.recorded).commands;
+        if let Some(link) = self.link.as_mut().filter(|_| !commands.is_empty()) {
+            link.submit(self.frame, commands);
         }
     }
 

@@ -20,7 +20,8 @@ pub struct ClOverlayPlugin;
 
 /// Spawn this to show the device, a frame-time graph and the time of each kernel and transfer.
 ///
-/// It is a UI node in the top left corner. Give it a `Node` to move it, or a `Visibility` to hide it.
+/// It is a UI node in the top left corner. Give it a `Node` to move it, or a `Visibility` to hide
+/// it.
 #[derive(Component, Clone, Copy, Debug, Default)]
 #[require(Node = panel(), BackgroundColor(Color::srgba(0.0, 0.0, 0.0, 0.6)), GlobalZIndex(i32::MAX))]
 pub struct ClOverlay;

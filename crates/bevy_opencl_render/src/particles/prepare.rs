@@ -17,7 +17,8 @@ use super::{
     tables,
 };
 
-/// The widest splat in pixels. It is also the width of a depth tile, so a splat touches at most four.
+/// The widest splat in pixels. It is also the width of a depth tile, so a splat touches at most
+/// four.
 pub(super) const TILE: u32 = 8;
 /// The width of the squares in which the light buffer is drawn or skipped.
 pub(super) const CELL: u32 = 32;

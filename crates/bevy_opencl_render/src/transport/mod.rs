@@ -128,7 +128,8 @@ pub fn handoff<T: Pod, M: Send + Sync + 'static>() -> (HandoffSender<T, M>, Hand
 /// A finished frame on its way to the renderer.
 struct Delivery<M> {
     frame: u64,
-    /// Counts what the sender has opened. A frame can be submitted after a later one has cleared it.
+    /// Counts what the sender has opened. A frame can be submitted after a later one has cleared
+    /// it.
     sequence: u64,
     /// `None` says that there is nothing to draw.
     content: Option<(ClTransport, Payload, M)>,

@@ -117,7 +117,8 @@ fn export(device: &wgpu::Device, size: u64) -> Result<(View, OwnedFd, u64), Stri
         device.create_buffer_from_hal::<Vulkan>(managed, &descriptor)
     };
     let wanted = vk::MemoryGetFdInfoKHR::default().memory(memory).handle_type(HANDLE_TYPE);
-    // SAFETY: The memory was allocated for this handle type, and the caller owns each new descriptor.
+    // SAFETY: The memory was allocated for this handle type, and the caller owns each new
+    // descriptor.
     let fd = unsafe {
         let fd = external_memory_fd::Device::new(instance, raw).get_memory_fd(&wanted);
         OwnedFd::from_raw_fd(fd.map_err(|error| format!("vkGetMemoryFdKHR: {error}"))?)

@@ -94,7 +94,8 @@ impl Handover {
         let platform = context.device().0.platform.0;
         let address = library()?.clGetExtensionFunctionAddressForPlatform(platform, name.as_ptr());
         let code = address.filter(|address| !address.is_null()).map(|address| {
-            // SAFETY: Both entry points have this signature, and the caller vouches for the objects.
+            // SAFETY: Both entry points have this signature, and the caller vouches for the
+            // objects.
             unsafe {
                 let enqueue = std::mem::transmute::<*mut c_void, EnqueueHandover>(address);
                 enqueue(queue.raw(), 1, &buffer, 0, ptr::null(), ptr::null_mut())

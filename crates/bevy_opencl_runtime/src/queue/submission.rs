@@ -161,7 +161,8 @@ impl Encoder<'_> {
             Action::Copy { source, target } => {
                 let (from, to) = (handle_of(&source.buffer)?, handle_of(&target.buffer)?);
                 let (first, size) = (source.bytes.start, source.bytes.len());
-                // SAFETY: Both regions are within their live buffers; the driver refuses an overlap.
+                // SAFETY: Both regions are within their live buffers; the driver refuses an
+                // overlap.
                 self.transfer(Activity::Copy, "clEnqueueCopyBuffer", size, |queue| unsafe {
                     cl_queue::enqueue_copy_buffer(
                         queue,
