@@ -42,7 +42,8 @@ impl Report {
         let verdict = target
             .and_then(|target| judge(result, peer, target))
             .filter(|_| failed_check.is_none());
-        let target_applies = scene.is_for_gpu == result.has_gpu;
+        let target_applies = scene.is_for_gpu == result.has_gpu
+            && scene.cloud.is_none_or(|cloud| cloud.count == result.particles);
         let scene = scene.name;
         if self.json {
             let mut line = serde_json::to_value(result)?;
@@ -63,7 +64,7 @@ impl Report {
         let bytes =
             result.bytes_per_particle.map(|bytes| format!("{bytes:.1}")).unwrap_or_default();
         let verdict = verdict.map(|(text, is_met)| match (target_applies, is_met) {
-            (false, _) => format!("{text} on another kind of machine"),
+            (false, _) => format!("{text} for another count or kind of machine"),
             (true, true) => format!("{text}: met"),
             (true, false) => format!("{text}: MISSED"),
         });

@@ -45,7 +45,7 @@ pub(super) fn figures(store: &DiagnosticsStore, now: Instant) -> String {
             recent.map(|measurement| measurement.value).reduce(|a, b| a + b)? / frames.len() as f64,
         )
     };
-    let row = |label: &str, value: f64, unit: &str| format!("{label:<24.24}{value:>9.2} {unit}");
+    let row = |label: &str, value: f64, unit: &str| format!("{label:<23.23}{value:>10.3} {unit}");
     let total =
         |label, path, scale: f64, unit| Some(row(label, current(store.get(&path)?)? * scale, unit));
 
