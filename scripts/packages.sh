@@ -13,6 +13,19 @@ has_file() {
     return 1
 }
 
+# A removed driver leaves its .icd file behind, so look for the library that each one names.
+has_opencl_driver() {
+    local file library
+    for file in /etc/OpenCL/vendors/*.icd; do
+        [[ -f $file ]] || continue
+        library=$(head -n 1 "$file")
+        if [[ -f $library ]] || has_library "${library%%.so*}.so"; then
+            return 0
+        fi
+    done
+    return 1
+}
+
 install_packages() {
     (($#)) || return 0
     if ! command -v apt-get >/dev/null; then
@@ -33,8 +46,7 @@ install_missing_packages() {
     local missing=()
     command -v cc >/dev/null || missing+=(build-essential)
     has_library libOpenCL.so.1 || missing+=(ocl-icd-libopencl1)
-    [[ -n ${OCL_ICD_FILENAMES:-} ]] || has_file '/etc/OpenCL/vendors/*.icd' ||
-        missing+=(pocl-opencl-icd)
+    [[ -n ${OCL_ICD_FILENAMES:-} ]] || has_opencl_driver || missing+=(pocl-opencl-icd)
     has_library libvulkan.so.1 || missing+=(libvulkan1)
     [[ -n ${VK_DRIVER_FILES:-}${VK_ICD_FILENAMES:-} ]] ||
         has_file {/etc,/usr/share,/usr/local/share}'/vulkan/icd.d/*.json' ||
