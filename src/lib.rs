@@ -43,6 +43,7 @@ impl PluginGroup for OpenClPlugins {
 /// Compiles the manual's examples.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/setup.md")]
+#[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/particles.md")]
 #[doc = include_str!("../docs/profiling.md")]

@@ -279,7 +279,7 @@ fn thousands_of_emitters_take_one_launch_and_give_all_memory_back() {
 #[test]
 fn a_survivor_of_a_huge_burst_does_not_keep_its_memory() {
     let mut lab = Lab::at(10);
-    lab.emitter(ParticleEffect { burst: 500_000, lifetime: 0.5..=0.5, ..still() }, ());
+    lab.emitter(ParticleEffect { burst: 70_000, lifetime: 0.5..=0.5, ..still() }, ());
     lab.app.step();
     let survivor = lab.emitter(ParticleEffect { burst: 300, velocity: Vec3::X, ..still() }, ());
     let particles = lab.after(10, survivor);

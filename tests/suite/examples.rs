@@ -8,7 +8,10 @@ use harness::Picture;
 fn example(name: &str, folder: &Path) -> Command {
     let tests = std::env::current_exe().unwrap();
     let mut command = Command::new(tests.parent().unwrap().with_file_name("examples").join(name));
-    command.current_dir(folder).args(["--count", "10000"]);
+    command.current_dir(folder);
+    if matches!(name, "particles" | "custom_kernel") {
+        command.args(["--count", "10000"]);
+    }
     command
 }
 
@@ -91,4 +94,38 @@ fn with_no_driver_the_demo_says_what_to_install() {
     let (succeeded, printed) =
         run(demo.env("OCL_ICD_VENDORS", folder.path()).env_remove("OCL_ICD_FILENAMES"));
     assert!(!succeeded && printed.contains("pocl-opencl-icd"), "{printed}");
+}
+
+#[test]
+fn devices_lists_every_device_as_json() {
+    let output = example("devices", Path::new(".")).arg("--json").output().unwrap();
+    let platforms: Vec<serde_json::Value> = serde_json::from_slice(&output.stdout).unwrap();
+    let listed = platforms.iter().flat_map(|platform| platform["devices"].as_array().unwrap());
+    let expected = bevy_opencl::runtime::Device::all().unwrap().iter().map(|device| device.name());
+    assert!(listed.map(|device| device["name"].as_str().unwrap()).eq(expected));
+}
+
+#[test]
+fn fission_finds_the_longest_collatz_chain_under_a_million() {
+    let (succeeded, printed) = run(&mut example("fission", Path::new(".")));
+    // 837,799 takes 524 steps.
+    assert!(succeeded && printed.contains("from 500000 up has [524] steps"), "{printed}");
+}
+
+#[test]
+fn inspect_program_prints_signatures_or_the_build_log() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("src")).unwrap();
+    fs::write(folder.path().join("types.clh"), "typedef struct { int n; } Cell;").unwrap();
+    let good = "#include \"../types.clh\"\r\nkernel void grow(global Cell* cells, float2 by) {}";
+    fs::write(folder.path().join("src/mon noyau #1.cl"), good).unwrap();
+    fs::write(folder.path().join("bad.cl"), "\n\nwrong").unwrap();
+    for (file, succeeds, text) in [
+        ("src/mon noyau #1.cl", true, "grow(global Cell* cells, float2 by)"),
+        ("bad.cl", false, "bad.cl:3:"),
+        ("absent.cl", false, "absent.cl"),
+    ] {
+        let (succeeded, printed) = run(example("inspect_program", folder.path()).arg(file));
+        assert!(succeeded == succeeds && printed.contains(text), "{printed}");
+    }
 }

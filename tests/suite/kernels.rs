@@ -189,6 +189,21 @@ fn an_initialiser_with_a_wrong_argument_holds_back_its_step_until_it_is_mended()
 }
 
 #[test]
+fn a_cpu_device_leaves_cores_to_the_game_and_keeps_at_least_one() {
+    let all = DeviceChoice::from("cpu").resolve(None).unwrap().compute_units();
+    for (cores_left_to_game, expected) in [(1, all - 1), (1000, 1)] {
+        let mut app = unstarted_app(default());
+        app.insert_resource(ClSettings { device: "cpu".into(), cores_left_to_game, ..default() });
+        let mut app = started(app);
+        assert_eq!(app.world().resource::<ClContext>().device().unwrap().compute_units(), expected);
+        let (program, log) = (app.program(APPEND), ClBuffer::zeroed(1));
+        app.spawn(append(&program, &log, 4));
+        app.steps(2);
+        assert_eq!(app.read(&log), [44]);
+    }
+}
+
+#[test]
 fn a_default_program_handle_is_an_error() {
     let mut app = compute_app();
     app.spawn(ClKernel::new(Handle::default(), "lost"));

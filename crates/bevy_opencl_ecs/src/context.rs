@@ -1,5 +1,7 @@
 use bevy::prelude::*;
-use bevy_opencl_runtime::{Compiler, Context, Device, Error, Queue, RendererGpu};
+use bevy_opencl_runtime::{
+    Compiler, Context, Device, DeviceKind, Error, Partition, Queue, RendererGpu,
+};
 use bytemuck::Pod;
 
 use crate::{ClBuffer, ClQueue, ClSettings, program::Builds};
@@ -85,11 +87,22 @@ pub(crate) fn open(world: &mut World) {
 fn try_open(world: &mut World) -> Result<(), Error> {
     let settings = world.resource::<ClSettings>().clone();
     let renderer = world.get_resource::<PreferredGpu>().map(|gpu| &gpu.0);
-    let context = Context::new(settings.device.resolve(renderer)?)?;
+    let context =
+        Context::new(leave_cores(settings.device.resolve(renderer)?, settings.cores_left_to_game))?;
     let (queue, compiler) = (Queue::new(&context, settings.profiling)?, Compiler::new(&context)?);
     info!("OpenCL device: {}", context.device());
     world.resource_mut::<ClQueue>().attach(queue);
     world.resource_mut::<Builds>().attach(compiler);
     world.insert_resource(ClContext(Some(context)));
     Ok(())
+}
+
+fn leave_cores(device: Device, cores: u32) -> Device {
+    if cores == 0 || device.kind() != DeviceKind::Cpu {
+        return device;
+    }
+    let kept = Partition::ByCounts(vec![device.compute_units().saturating_sub(cores).max(1)]);
+    let parts =
+        device.partition(&kept).inspect_err(|error| warn!("OpenCL uses every core: {error}"));
+    parts.unwrap_or_default().pop().unwrap_or(device)
 }

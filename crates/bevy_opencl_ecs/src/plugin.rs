@@ -22,6 +22,8 @@ pub struct ClSettings {
     /// The device to open at start-up. The default reads `BEVY_OPENCL_DEVICE`, and otherwise picks
     /// the best.
     pub device: DeviceChoice,
+    /// On a CPU device, the cores that kernels leave alone. They get at least one. Read at start-up.
+    pub cores_left_to_game: u32,
     /// Whether device time is measured. Read at start-up.
     pub profiling: Profiling,
     /// When results arrive.
@@ -35,6 +37,7 @@ impl Default for ClSettings {
         let device = std::env::var_os("BEVY_OPENCL_DEVICE").unwrap_or_default();
         Self {
             device: DeviceChoice::from(&*device.to_string_lossy()),
+            cores_left_to_game: 0,
             profiling: Profiling::On,
             results: ResultTiming::NextFrame,
             max_frames_in_flight: 2,

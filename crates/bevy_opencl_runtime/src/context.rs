@@ -109,9 +109,16 @@ impl Context {
         create_queue(&self.0.handle, self.device(), properties)
     }
 
+    /// The bytes in use in this context, and on its whole device.
+    fn counters(&self) -> [&AtomicU64; 2] {
+        [&self.0.memory_in_use, &self.device().root().0.memory_in_use]
+    }
+
     /// Ties `object`, which occupies `bytes` of device memory, to this context.
     pub(crate) fn adopt<T: Send>(&self, object: T, bytes: u64) -> Resident<T> {
-        self.0.memory_in_use.fetch_add(bytes, Ordering::Relaxed);
+        for counter in self.counters() {
+            counter.fetch_add(bytes, Ordering::Relaxed);
+        }
         Resident { object: Some(object), context: self.clone(), bytes }
     }
 }
@@ -150,8 +157,9 @@ impl<T: Send> Deref for Resident<T> {
 
 impl<T: Send> Drop for Resident<T> {
     fn drop(&mut self) {
-        let context = &self.context.0;
-        context.memory_in_use.fetch_sub(self.bytes, Ordering::Relaxed);
-        let _ = context.releases.send(Box::new(self.object.take()));
+        for counter in self.context.counters() {
+            counter.fetch_sub(self.bytes, Ordering::Relaxed);
+        }
+        let _ = self.context.0.releases.send(Box::new(self.object.take()));
     }
 }

@@ -1,8 +1,11 @@
 //! Ownership of raw driver objects. `opencl3`'s own wrappers panic when a release fails.
 
-use std::{ffi::c_void, thread::JoinHandle};
+use std::{
+    ffi::{CStr, c_void},
+    thread::JoinHandle,
+};
 
-use crate::{Error, Result};
+use crate::{Device, Error, Result};
 
 /// A driver object's address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +65,14 @@ pub(crate) fn status(call: &'static str, code: Option<i32>) -> Result<()> {
 
 pub(crate) fn library() -> Result<&'static cl3::OpenClRuntime> {
     cl3::load_library().as_ref().map_err(|_| Error::NoLibrary)
+}
+
+/// An extension's entry point. Loaders export few of them, so the platform is asked.
+pub(crate) fn extension_function(device: &Device, name: &CStr) -> Option<*mut c_void> {
+    let address = library()
+        .ok()?
+        .clGetExtensionFunctionAddressForPlatform(device.0.platform.0, name.as_ptr());
+    address.filter(|address| !address.is_null())
 }
 
 /// A thread that is joined on drop: drivers crash when a process exits during one of their calls.

@@ -25,6 +25,8 @@ pub enum Error {
     NoSuchDevice { choice: String, devices: String },
     #[error("{call} failed with {} ({code})", cl3::error_codes::error_text(*code))]
     Driver { call: &'static str, code: i32 },
+    #[error(transparent)]
+    Fission(#[from] crate::FissionError),
     #[error("could not start a thread: {0}")]
     Thread(String),
     #[error("{log}")]

@@ -23,7 +23,6 @@
 #![expect(unsafe_code, reason = "this crate is the safe layer over the driver")]
 
 mod args;
-mod choice;
 mod command;
 mod context;
 mod data_type;
@@ -36,12 +35,15 @@ mod queue;
 mod range;
 
 pub use args::{Arg, ArgKey, Args, LocalMemory};
-pub use choice::{DeviceChoice, RendererGpu};
 pub use command::{Activity, Command};
 pub use context::Context;
-pub use device::{Device, DeviceKind};
+pub use device::{
+    AffinityDomain, Device, DeviceChoice, DeviceKind, DeviceScore, FissionError, FreeMemory,
+    Partition, PartitionKind, Platform, RendererGpu,
+};
 pub use error::{ArgError, Error, Result};
 pub use memory::{Buffer, BufferId, BufferSlice, ExportedMemory, HostData, UntypedBuffer};
+pub use opencl3;
 pub use program::{Compiler, Kernel, PendingProgram, Program};
 pub use queue::{BatchReport, Failure, Profiling, Queue, Timing};
 pub use range::NdRange;

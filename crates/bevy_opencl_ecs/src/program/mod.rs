@@ -45,6 +45,10 @@ impl Programs {
         Some(status.last_good.as_ref()?.kernel(&kernel.name).map_err(Into::into))
     }
 
+    pub fn last_good(&self, program: AssetId<ClProgram>) -> Option<&Program> {
+        self.0.get(&program)?.last_good.as_ref()
+    }
+
     /// Whether a first or a newer build is still to come.
     pub fn is_building(&self, program: AssetId<ClProgram>) -> bool {
         self.0.get(&program).map_or(program != AssetId::default(), |status| status.is_building)

@@ -5,7 +5,7 @@ mod link;
 mod recorded;
 
 use bevy::{platform::collections::HashSet, prelude::*};
-use bevy_opencl_runtime::{BufferId, BufferSlice, Kernel, Queue, UntypedBuffer};
+use bevy_opencl_runtime::{BufferId, BufferSlice, Kernel, Program, Queue, UntypedBuffer};
 use bytemuck::Pod;
 use held::{Held, Request};
 pub(crate) use link::Arrival;
@@ -13,7 +13,7 @@ use link::Link;
 use recorded::Recorded;
 
 use crate::{
-    ClBuffer, ClCommand, ClError, ClErrorKind, ClKernel, KernelArgs, Refused, WorkSize,
+    ClBuffer, ClCommand, ClError, ClErrorKind, ClKernel, ClProgram, KernelArgs, Refused, WorkSize,
     program::Programs,
 };
 
@@ -110,6 +110,11 @@ impl ClQueue {
     /// The built kernel, or `None` while its program loads, builds or lacks it.
     pub fn kernel(&self, kernel: &ClKernel) -> Option<Kernel> {
         self.programs.find(kernel)?.ok()
+    }
+
+    /// The last good build of a program, with all its kernels.
+    pub fn program(&self, program: impl Into<AssetId<ClProgram>>) -> Option<&Program> {
+        self.programs.last_good(program.into())
     }
 
     /// Whether earlier work on `buffer` waits for a build, so that its contents are not final.

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     Context, Device, Error, Result,
-    driver::{Owned, library, status},
+    driver::{Owned, extension_function, status},
 };
 
 /// Memory that another API allocated, for [`Buffer::imported`](crate::Buffer::imported).
@@ -90,10 +90,7 @@ impl Handover {
             Self::Acquire => c"clEnqueueAcquireExternalMemObjectsKHR",
             Self::Release => c"clEnqueueReleaseExternalMemObjectsKHR",
         };
-        // Loaders do not export extension entry points.
-        let platform = context.device().0.platform.0;
-        let address = library()?.clGetExtensionFunctionAddressForPlatform(platform, name.as_ptr());
-        let code = address.filter(|address| !address.is_null()).map(|address| {
+        let code = extension_function(context.device(), name).map(|address| {
             // SAFETY: Both entry points have this signature, and the caller vouches for the
             // objects.
             unsafe {

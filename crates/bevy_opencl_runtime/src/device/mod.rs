@@ -1,14 +1,25 @@
+//! Platforms and their devices: listing, choosing and splitting them.
+
+mod choice;
+mod fission;
+mod free_memory;
+mod partition;
+mod platform;
+
 use std::{
     fmt,
-    sync::{Arc, OnceLock},
+    sync::{Arc, OnceLock, atomic::AtomicU64},
 };
 
-use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
+pub use choice::{DeviceChoice, DeviceScore, RendererGpu};
+pub use fission::FissionError;
+use fission::SubDevice;
+pub use free_memory::FreeMemory;
+use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
+pub use partition::{AffinityDomain, Partition, PartitionKind};
+pub use platform::Platform;
 
-use crate::{
-    Error, Result,
-    driver::{Raw, library},
-};
+use crate::{Error, Result, driver::Raw};
 
 /// What sort of processor a [`Device`] is, best for simulation first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,13 +42,14 @@ impl fmt::Display for DeviceKind {
     }
 }
 
-/// An OpenCL device. Clones are cheap.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// An OpenCL device or sub-device. Clones are cheap, and two are equal if their ids are.
+#[derive(Clone, Debug)]
 pub struct Device(pub(crate) Arc<DeviceInfo>);
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub(crate) struct DeviceInfo {
     pub id: Raw,
+    pub info: opencl3::device::Device,
     pub platform: Raw,
     pub platform_name: String,
     pub name: String,
@@ -52,6 +64,9 @@ pub(crate) struct DeviceInfo {
     pub max_buffer_size: u64,
     pub local_memory: u64,
     pub max_local_sizes: Vec<usize>,
+    /// By the buffers of every context on the device and its sub-devices.
+    pub memory_in_use: AtomicU64,
+    pub sub_device: Option<SubDevice>,
 }
 
 impl Device {
@@ -59,37 +74,25 @@ impl Device {
     ///
     /// Having none is an error that says what to install.
     pub fn all() -> Result<&'static [Device]> {
-        // Cached, which also keeps threads from racing through a loader's start-up.
         static DEVICES: OnceLock<Vec<Device>> = OnceLock::new();
-        library()?;
-        let devices = DEVICES.get_or_init(|| {
-            let platforms = opencl3::platform::get_platforms().unwrap_or_default();
-            let on_platform = |platform| Self::on_platform(platform).unwrap_or_default();
-            platforms.iter().flat_map(on_platform).collect()
-        });
+        let working = Platform::all()?.iter().flat_map(Platform::devices);
+        let devices = DEVICES.get_or_init(|| working.flatten().cloned().collect());
         if devices.is_empty() { Err(Error::NoDevice) } else { Ok(devices) }
     }
 
-    fn on_platform(platform: &opencl3::platform::Platform) -> opencl3::Result<Vec<Self>> {
-        let devices = platform.get_devices(CL_DEVICE_TYPE_ALL)?.into_iter();
-        Ok(devices
-            .map(opencl3::device::Device::new)
-            .filter(|device| device.available().unwrap_or(false))
-            .filter(|device| device.compiler_available().unwrap_or(false))
-            .filter_map(|device| Self::query(platform, device).ok())
-            .collect())
-    }
-
     fn query(
-        platform: &opencl3::platform::Platform,
         device: opencl3::device::Device,
+        platform: Raw,
+        platform_name: &str,
+        sub_device: Option<SubDevice>,
     ) -> opencl3::Result<Self> {
         let extensions = device.extensions()?;
         let has_uuid = extensions.contains("cl_khr_device_uuid");
         Ok(Self(Arc::new(DeviceInfo {
             id: Raw(device.id()),
-            platform: Raw(platform.id()),
-            platform_name: platform.name()?,
+            info: device,
+            platform,
+            platform_name: platform_name.to_owned(),
             name: device.name()?.trim().to_owned(),
             driver: device.driver_version()?,
             kind: match device.dev_type()? {
@@ -106,7 +109,26 @@ impl Device {
             max_buffer_size: device.max_mem_alloc_size()?,
             local_memory: device.local_mem_size()?,
             max_local_sizes: device.max_work_item_sizes()?,
+            memory_in_use: AtomicU64::new(0),
+            sub_device,
         })))
+    }
+
+    /// A query's answer as an array; empty if the driver does not know the query.
+    fn list<T: bytemuck::Pod>(&self, query: u32) -> Vec<T> {
+        bytemuck::pod_collect_to_vec(
+            &cl3::device::get_device_data(self.0.id.0, query).unwrap_or_default(),
+        )
+    }
+
+    /// The platform that it belongs to.
+    pub fn platform(&self) -> &'static Platform {
+        Platform::from_raw(self.0.platform.0).expect("every device comes from a listed platform")
+    }
+
+    /// Its raw id, and every other device query. A sub-device's id is valid while this lives.
+    pub fn info(&self) -> &opencl3::device::Device {
+        &self.0.info
     }
 
     /// The name that the driver gives the device.
@@ -144,6 +166,14 @@ impl Device {
         self.0.extensions.split_whitespace().any(|offered| offered == name)
     }
 }
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.id == other.0.id
+    }
+}
+
+impl Eq for Device {}
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

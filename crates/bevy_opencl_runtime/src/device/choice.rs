@@ -1,9 +1,9 @@
-use std::{cmp::Reverse, fmt};
+use std::{cmp::Reverse, fmt, sync::Arc};
 
 use crate::{Device, DeviceKind, Error, Result};
 
 /// Which device to use. Where several match, the best one wins.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub enum DeviceChoice {
     /// The renderer's own GPU, then any GPU, then a CPU.
     #[default]
@@ -14,6 +14,20 @@ pub enum DeviceChoice {
     Index(usize),
     /// A device whose name or platform name contains this text, in any case.
     Name(String),
+    /// The device with the most [free memory](Device::free_memory).
+    MostFreeMemory,
+    /// See [`DeviceChoice::by_score`].
+    Score(DeviceScore),
+}
+
+/// The closure of [`DeviceChoice::by_score`].
+#[derive(Clone)]
+pub struct DeviceScore(Arc<dyn Fn(&Device) -> Option<u64> + Send + Sync>);
+
+impl fmt::Debug for DeviceScore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("DeviceScore")
+    }
 }
 
 /// What identifies the GPU that draws, so that simulation can run on the same one.
@@ -28,6 +42,11 @@ pub struct RendererGpu {
 }
 
 impl DeviceChoice {
+    /// The device that `score` rates highest. `None` rules a device out.
+    pub fn by_score(score: impl Fn(&Device) -> Option<u64> + Send + Sync + 'static) -> Self {
+        Self::Score(DeviceScore(Arc::new(score)))
+    }
+
     /// Finds the device across all platforms. If none matches, the error lists those that exist.
     pub fn resolve(&self, renderer: Option<&RendererGpu>) -> Result<Device> {
         self.among(Device::all()?, renderer)
@@ -35,8 +54,8 @@ impl DeviceChoice {
 
     fn among(&self, devices: &[Device], renderer: Option<&RendererGpu>) -> Result<Device> {
         let best = (devices.iter().enumerate())
-            .filter(|(index, device)| self.accepts(*index, device))
-            .min_by_key(|(_, device)| rank(device, renderer));
+            .filter_map(|(index, device)| Some((self.score(index, device)?, device)))
+            .min_by_key(|(score, device)| (Reverse(*score), rank(device, renderer)));
         best.map(|(_, device)| device.clone()).ok_or_else(|| {
             let line = |(index, device)| format!("  {index}: {device}");
             let lines: Vec<_> = devices.iter().enumerate().map(line).collect();
@@ -44,15 +63,18 @@ impl DeviceChoice {
         })
     }
 
-    fn accepts(&self, position: usize, device: &Device) -> bool {
-        match self {
+    fn score(&self, position: usize, device: &Device) -> Option<u64> {
+        let is_match = match self {
+            Self::MostFreeMemory => return Some(device.free_memory().bytes()),
+            Self::Score(DeviceScore(score)) => return score(device),
             Self::Best => true,
             Self::Kind(kind) => device.kind() == *kind,
             Self::Index(index) => *index == position,
             Self::Name(text) => [device.name(), &device.0.platform_name]
                 .iter()
                 .any(|name| name.to_lowercase().contains(&text.to_lowercase())),
-        }
+        };
+        is_match.then_some(0)
     }
 }
 
@@ -69,12 +91,14 @@ fn rank(device: &Device, renderer: Option<&RendererGpu>) -> impl Ord + use<> {
     (info.kind, Reverse(likeness), info.shares_host_memory, Reverse(info.compute_units))
 }
 
-/// Reads `best`, `gpu`, `cpu`, an index below 100, or else part of a name (so `4090` is a name).
+/// Reads `best`, `gpu`, `cpu`, `most-memory`, an index below 100, or else part of a name, such as
+/// `4090`.
 impl From<&str> for DeviceChoice {
     fn from(text: &str) -> Self {
         let text = text.trim();
         match (text.to_lowercase().as_str(), text.parse()) {
             ("" | "best", _) => Self::Best,
+            ("most-memory", _) => Self::MostFreeMemory,
             ("gpu", _) => Self::Kind(DeviceKind::Gpu),
             ("cpu", _) => Self::Kind(DeviceKind::Cpu),
             (_, Ok(index @ ..100)) => Self::Index(index),
@@ -87,6 +111,8 @@ impl fmt::Display for DeviceChoice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Best => f.write_str("\"best\""),
+            Self::MostFreeMemory => f.write_str("\"most-memory\""),
+            Self::Score(_) => f.write_str("the game's requirements"),
             Self::Kind(kind) => write!(f, "the kind {kind}"),
             Self::Index(index) => write!(f, "the index {index}"),
             Self::Name(text) => write!(f, "the name {text:?}"),
@@ -96,14 +122,15 @@ impl fmt::Display for DeviceChoice {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
     use crate::{device::DeviceInfo, driver::Raw};
 
     fn device(name: &str, kind: DeviceKind, vendor_id: u32, uuid: u8, integrated: bool) -> Device {
         Device(Arc::new(DeviceInfo {
-            id: Raw(std::ptr::null_mut()),
+            id: Raw(std::ptr::without_provenance_mut(uuid.into())),
+            info: opencl3::device::Device::new(std::ptr::null_mut()),
+            memory_in_use: 0.into(),
+            sub_device: None,
             platform: Raw(std::ptr::null_mut()),
             platform_name: "Platform".into(),
             name: name.into(),
@@ -114,7 +141,7 @@ mod tests {
             extensions: String::new(),
             compute_units: if integrated { 96 } else { 20 },
             shares_host_memory: integrated,
-            memory: 0,
+            memory: if kind == DeviceKind::Cpu { 64 } else { 24 },
             max_buffer_size: 0,
             local_memory: 0,
             max_local_sizes: Vec::new(),
@@ -150,7 +177,18 @@ mod tests {
         assert_eq!(pick("CPU", None), 0);
         assert_eq!(pick(" iris ", None), 1);
         assert_eq!(pick("3", None), 3);
+        assert_eq!(pick("most-memory", None), 0);
         assert_eq!(pick("4090", None), 2);
+    }
+
+    #[test]
+    fn the_highest_score_wins_and_ties_go_to_the_better_device() {
+        let widest = DeviceChoice::by_score(|device| Some(device.compute_units().into()));
+        assert_eq!(widest.among(&machine(), None).unwrap().name(), "Iris Xe");
+        assert!(matches!(
+            DeviceChoice::by_score(|_| None).among(&machine(), None),
+            Err(Error::NoSuchDevice { .. })
+        ));
     }
 
     #[test]
