@@ -236,6 +236,16 @@ fn a_wrong_argument_or_kernel_name_is_reported_once_for_its_entity() {
 }
 
 #[test]
+fn a_wrong_argument_by_hand_is_reported_and_does_not_run() {
+    let mut app = compute_app();
+    let (program, log) = (app.program(APPEND), ClBuffer::zeroed(1));
+    let (kernel, args) = append(&program, &log, 1);
+    app.queue().launch(&kernel, &WorkSize::default(), &args.with("digit", 1.0_f32)).unwrap();
+    assert_eq!(app.read(&log), [0]);
+    app.expect_error(&["append", "`digit`", "`uint`", "`f32`"]);
+}
+
+#[test]
 fn a_buffer_that_is_too_large_is_an_error_and_the_game_goes_on() {
     let mut app = compute_app();
     let context = app.world().resource::<ClContext>();

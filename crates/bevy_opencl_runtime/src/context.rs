@@ -35,7 +35,7 @@ impl Context {
     pub fn new(device: Device) -> Result<Self> {
         let platform = device.0.platform.0 as isize;
         let properties = [cl3::context::CL_CONTEXT_PLATFORM, platform, 0];
-        let devices = [device.0.id.0];
+        let devices = [device.info().id()];
         let raw =
             cl3::context::create_context(&devices, properties.as_ptr(), None, ptr::null_mut())
                 .map_err(failed("clCreateContext"))?;
@@ -97,7 +97,7 @@ impl Context {
     }
 
     pub(crate) fn raw_device(&self) -> *mut std::ffi::c_void {
-        self.device().0.id.0
+        self.device().info().id()
     }
 
     /// A queue for set-up work that must not wait behind the user's kernels.
@@ -127,7 +127,7 @@ fn create_queue(context: &Owned, device: &Device, properties: u64) -> Result<Own
     use cl3::command_queue::{create_command_queue, release_command_queue};
     // SAFETY: The device is the context's, and the new queue is handed straight to its owner.
     unsafe {
-        create_command_queue(context.raw(), device.0.id.0, properties)
+        create_command_queue(context.raw(), device.info().id(), properties)
             .map(|queue| Owned::new(queue, release_command_queue))
             .map_err(failed("clCreateCommandQueue"))
     }

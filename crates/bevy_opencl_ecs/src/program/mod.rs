@@ -35,14 +35,12 @@ struct Status {
 impl Programs {
     /// The kernel in the last good build, if there has been one.
     pub fn find(&self, kernel: &ClKernel) -> Option<Result<Kernel, ClErrorKind>> {
-        let Some(status) = self.0.get(&kernel.program.id()) else {
-            let problem = "is `Handle::default()`, which names no program";
-            let invalid = || {
-                Err(ClErrorKind::Invalid { field: "ClKernel::program", problem: problem.into() })
-            };
-            return (!self.is_building(kernel.program.id())).then(invalid);
-        };
-        Some(status.last_good.as_ref()?.kernel(&kernel.name).map_err(Into::into))
+        let program = kernel.program.id();
+        if program == AssetId::default() && !self.0.contains_key(&program) {
+            let problem = "is `Handle::default()`, which names no program".into();
+            return Some(Err(ClErrorKind::Invalid { field: "ClKernel::program", problem }));
+        }
+        Some(self.last_good(program)?.kernel(&kernel.name).map_err(Into::into))
     }
 
     pub fn last_good(&self, program: AssetId<ClProgram>) -> Option<&Program> {

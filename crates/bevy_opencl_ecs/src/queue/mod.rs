@@ -187,29 +187,35 @@ impl ClQueue {
         match request {
             _ if self.must_hold(&request) => self.held.push(request),
             Request::Command(command) => self.record(command),
-            Request::Launch(kernel, size, args, owner) => match self.checked(&kernel, size, args) {
-                Ok(command) => self.record(owned_by(command, owner)),
-                Err(error) => {
-                    // The build's own error has been reported, and an entity will try again.
-                    if owner.is_none() || !matches!(error, ClErrorKind::NotBuilt { .. }) {
-                        self.report(owner, error);
+            Request::Launch(kernel, size, args, owner) => {
+                match self.launch_command(&kernel, size, args, owner) {
+                    Ok(command) => self.record(command),
+                    Err(error) => {
+                        // The build's own error has been reported, and an entity will try again.
+                        if owner.is_none() || !matches!(error, ClErrorKind::NotBuilt { .. }) {
+                            self.report(owner, error);
+                        }
+                        self.unlaunched.extend(owner);
                     }
-                    self.unlaunched.extend(owner);
                 }
-            },
+            }
         }
     }
 
-    fn checked(
+    fn launch_command(
         &self,
         kernel: &ClKernel,
         size: WorkSize,
         args: KernelArgs,
+        owner: Option<Entity>,
     ) -> Result<ClCommand, ClErrorKind> {
         let not_built = || ClErrorKind::NotBuilt { kernel: kernel.name.to_string() };
         let kernel = self.programs.find(kernel).ok_or_else(not_built)??;
-        kernel.check(size.into(), &args)?;
-        Ok(ClCommand::launch(kernel, size.into(), args.0))
+        // The submit thread checks every launch. Only an entity must know now, to stay armed.
+        if owner.is_some() {
+            kernel.check(size.into(), &args)?;
+        }
+        Ok(owned_by(ClCommand::launch(kernel, size.into(), args.0), owner))
     }
 
     /// Launches a [`ClRun::Once`](crate::ClRun::Once) entity, in order with commands by hand. It

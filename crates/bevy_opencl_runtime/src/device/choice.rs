@@ -127,8 +127,7 @@ mod tests {
 
     fn device(name: &str, kind: DeviceKind, vendor_id: u32, uuid: u8, integrated: bool) -> Device {
         Device(Arc::new(DeviceInfo {
-            id: Raw(std::ptr::without_provenance_mut(uuid.into())),
-            info: opencl3::device::Device::new(std::ptr::null_mut()),
+            info: opencl3::device::Device::new(std::ptr::without_provenance_mut(uuid.into())),
             memory_in_use: 0.into(),
             sub_device: None,
             platform: Raw(std::ptr::null_mut()),

@@ -175,7 +175,7 @@ impl Device {
             *mut *mut c_void,
             *mut u32,
         ) -> i32;
-        let (device, room) = (self.0.id.0, ids.len() as u32);
+        let (device, room) = (self.info().id(), ids.len() as u32);
         let ids = if ids.is_empty() { ptr::null_mut() } else { ids.as_mut_ptr() };
         let code = if api == Api::Core {
             let properties: Vec<_> = properties.iter().map(|value| *value as isize).collect();

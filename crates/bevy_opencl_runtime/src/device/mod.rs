@@ -48,7 +48,6 @@ pub struct Device(pub(crate) Arc<DeviceInfo>);
 
 #[derive(Debug)]
 pub(crate) struct DeviceInfo {
-    pub id: Raw,
     pub info: opencl3::device::Device,
     pub platform: Raw,
     pub platform_name: String,
@@ -89,7 +88,6 @@ impl Device {
         let extensions = device.extensions()?;
         let has_uuid = extensions.contains("cl_khr_device_uuid");
         Ok(Self(Arc::new(DeviceInfo {
-            id: Raw(device.id()),
             info: device,
             platform,
             platform_name: platform_name.to_owned(),
@@ -117,7 +115,7 @@ impl Device {
     /// A query's answer as an array; empty if the driver does not know the query.
     fn list<T: bytemuck::Pod>(&self, query: u32) -> Vec<T> {
         bytemuck::pod_collect_to_vec(
-            &cl3::device::get_device_data(self.0.id.0, query).unwrap_or_default(),
+            &cl3::device::get_device_data(self.info().id(), query).unwrap_or_default(),
         )
     }
 
@@ -169,7 +167,7 @@ impl Device {
 
 impl PartialEq for Device {
     fn eq(&self, other: &Self) -> bool {
-        self.0.id == other.0.id
+        self.info().id() == other.info().id()
     }
 }
 
