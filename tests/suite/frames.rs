@@ -8,14 +8,6 @@ use harness::{FRAME, Stepping};
 
 use crate::support::*;
 
-const COUNT: &str = "kernel void count(global uint* n) { *n += 1; }";
-
-fn counter(app: &mut App, run: ClRun) -> ClBuffer<u32> {
-    let (program, count) = (app.program(COUNT), ClBuffer::zeroed(1));
-    app.spawn((ClKernel::new(program, "count"), KernelArgs::new().with("n", &count), run));
-    count
-}
-
 fn simulated(app: &App) -> Duration {
     app.world().resource::<Time<Simulated>>().elapsed()
 }
@@ -150,4 +142,50 @@ fn the_built_in_systems_have_one_order() {
         });
         schedule.initialize(world).unwrap();
     });
+}
+
+/// Updates until the next frame to be submitted has finished, and returns how many that took.
+fn updates_for_next_frame(app: &mut App) -> u64 {
+    let (finished, first) = (app.inbox::<ClFrameFinished>(), app.queue().frame());
+    while finished.take().is_empty() {
+        app.update();
+    }
+    app.queue().frame() - first
+}
+
+#[test]
+fn frames_keep_coming_during_a_kernel_of_half_a_second() {
+    let mut app = compute_app();
+    let spin = app.program(
+        "kernel void spin(global uint* x, uint rounds) {
+             uint value = *x; while (rounds--) value = value * value + rounds; *x = value; }",
+    );
+    let (spin, value) = (ClKernel::new(spin, "spin"), ClBuffer::<u32>::zeroed(1));
+    let launch = |app: &mut App, rounds: f32| {
+        let args = KernelArgs::new().with("x", &value).with("rounds", rounds as u32);
+        app.queue().launch(&spin, &WorkSize::default(), &args).unwrap();
+    };
+    let finished = app.inbox_of(|frame: &ClFrameFinished| frame.device_time().as_secs_f32());
+    for _ in 0..2 {
+        launch(&mut app, 1e7);
+        app.step();
+    }
+    let count = counter(&mut app, ClRun::EveryFrame);
+    launch(&mut app, 1e7 * 0.5 / finished.take()[1]);
+    assert!(updates_for_next_frame(&mut app) > 10);
+    wait_for_device(app.world_mut());
+    // Two frames in flight, and the one in which the first came back.
+    assert!(app.read(&count)[0] <= 4);
+}
+
+#[test]
+fn frames_keep_coming_during_an_upload_of_a_gigabyte() {
+    let mut app = compute_app();
+    let buffer = ClBuffer::<u8>::zeroed(1 << 30);
+    let mut data = vec![0; buffer.len()];
+    data[(1 << 30) - 1] = 7;
+    app.queue().write(&buffer, 0, data).unwrap();
+    assert!(updates_for_next_frame(&mut app) > 10);
+    assert_eq!(app.world().resource::<ClContext>().memory_in_use(), 1 << 30);
+    assert_eq!(app.read(buffer.slice((1 << 30) - 2..).unwrap()), [0, 7]);
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use bevy::prelude::*;
-use bevy_opencl::prelude::*;
+use bevy_opencl::{BuildStatus, prelude::*};
 use harness::Stepping;
 use tempfile::TempDir;
 
@@ -186,4 +186,50 @@ fn a_launch_of_a_missing_program_is_reported_and_releases_its_buffers() {
         "{errors:?}"
     );
     assert_eq!(app.read(&log), [5]);
+}
+
+#[test]
+fn one_file_builds_with_several_options_and_again_when_they_change() {
+    let mut project = Project::with_main("#ifndef VALUE\n#define VALUE 1\n#endif", &[]);
+    let options = |value| ClBuildOptions::new().define("VALUE", value);
+    let variant =
+        project.app.world_mut().add_asset(ClProgram::from_file("main.cl").with_options(options(2)));
+    let out = ClBuffer::<i32>::zeroed(1);
+    project
+        .app
+        .spawn((ClKernel::new(variant.clone(), "store"), KernelArgs::new().with("out", &out)));
+    assert_eq!(project.app.queue().build_status(&variant), BuildStatus::Building);
+    project.app.step_until(|app| app.read(&out) == [2]);
+    assert_eq!(project.value(), 1);
+
+    let set = |app: &mut App, options| {
+        *app.world_mut()
+            .resource_mut::<Assets<ClProgram>>()
+            .get_mut(&variant)
+            .unwrap()
+            .options_mut() = options;
+        app.settle().unwrap();
+        app.step();
+    };
+    set(&mut project.app, options(3));
+    assert_eq!(project.app.read(&out), [3]);
+    set(&mut project.app, ClBuildOptions::new().define("VALUE", "nonsense"));
+    assert!(
+        matches!(project.app.queue().build_status(&variant), BuildStatus::Failed(log) if log.contains("main.cl:4"))
+    );
+    assert_eq!(project.app.read(&out), [3]);
+
+    set(&mut project.app, options(4));
+    project.save("main.cl", &STORE.replace("VALUE", "10 * VALUE"));
+    project.app.step_until(|app| app.read(&out) == [40]);
+}
+
+#[test]
+fn a_binary_is_an_asset_and_a_damaged_one_is_named() {
+    let mut app = compute_app();
+    let program = app.program(&STORE.replace("VALUE", "6"));
+    let binary = app.queue().program(&program).unwrap().binary().unwrap();
+    assert_eq!(Project::new("main.clbin", &[("main.clbin", &binary)]).value(), 6);
+    let mut damaged = Project::new("main.clbin", &[("main.clbin", &binary[..binary.len() / 2])]);
+    damaged.app.expect_error(&["main.clbin", "damaged"]);
 }

@@ -7,7 +7,8 @@ use bevy::{
     log::LogPlugin,
     prelude::*,
     render::{
-        RenderPlugin, error_handler::RenderErrorHandler, render_resource::TextureFormat,
+        RenderPlugin, error_handler::RenderErrorHandler,
+        pipelined_rendering::PipelinedRenderingPlugin, render_resource::TextureFormat,
         settings::WgpuSettings,
     },
 };
@@ -15,6 +16,8 @@ use bevy_opencl::{prelude::*, render::Rasterizer};
 use harness::{Canvas, Picture, Stepping, offscreen_plugins};
 
 use crate::support::*;
+
+pub const SIDE: u32 = 64;
 
 pub struct Stage {
     pub app: App,
@@ -25,6 +28,22 @@ pub struct Stage {
 impl Stage {
     pub fn new(side: u32) -> Self {
         Self::with(side, offscreen_plugins(), default())
+    }
+
+    /// Of [`SIDE`] pixels.
+    pub fn on(transport: Transport, is_pipelined: bool) -> Self {
+        let plugins = if is_pipelined {
+            offscreen_plugins().enable::<PipelinedRenderingPlugin>()
+        } else {
+            offscreen_plugins()
+        };
+        let stage = Self::with(
+            SIDE,
+            plugins,
+            ClRenderSettings { transport, rasterizer: Rasterizer::Splats },
+        );
+        assert_eq!(stage.app.world().resource::<ClTransport>().kind(), transport);
+        stage
     }
 
     pub fn on_gpu_limited_by(side: u32, gpu: WgpuSettings) -> Self {
@@ -62,17 +81,21 @@ impl Stage {
 
     /// An unlit rectangle with its lower left corner at `corner`.
     pub fn wall(&mut self, corner: Vec3, size: Vec2, color: Color) {
+        let mesh = Mesh::from(Rectangle::from_size(size)).translated_by(size.extend(0.0) / 2.0);
+        self.unlit(mesh, color.into(), Transform::from_translation(corner));
+    }
+
+    pub fn unlit(
+        &mut self,
+        mesh: Mesh,
+        material: StandardMaterial,
+        extra: impl Bundle,
+    ) -> (Entity, Handle<Mesh>) {
         let world = self.app.world_mut();
-        let mesh = world.add_asset::<Mesh>(Rectangle::from_size(size));
-        let material = world.add_asset::<StandardMaterial>(StandardMaterial {
-            unlit: true,
-            ..StandardMaterial::from(color)
-        });
-        world.spawn((
-            Mesh3d(mesh),
-            MeshMaterial3d(material),
-            Transform::from_translation(corner + size.extend(0.0) / 2.0),
-        ));
+        let mesh = world.add_asset::<Mesh>(mesh);
+        let material =
+            world.add_asset::<StandardMaterial>(StandardMaterial { unlit: true, ..material });
+        (world.spawn((Mesh3d(mesh.clone()), MeshMaterial3d(material), extra)).id(), mesh)
     }
 
     pub fn draw(&mut self, rasterizer: Rasterizer) -> Picture {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use bevy::prelude::*;
-use bevy_opencl::prelude::*;
+use bevy_opencl::{prelude::*, runtime::Area};
 use bytemuck::Pod;
 use harness::Stepping;
 
@@ -98,7 +98,7 @@ pub trait TestApp {
     }
 
     /// A buffer's contents before the next frame's kernels. It runs that frame.
-    fn read<T: Pod>(&mut self, buffer: &ClBuffer<T>) -> Vec<T> {
+    fn read<T: Pod>(&mut self, buffer: impl Into<Area<T>>) -> Vec<T> {
         let (sender, receiver) = mpsc::channel();
         self.queue()
             .enqueue(ClCommand::read(buffer, move |_, data| sender.send(data).unwrap()))
@@ -172,4 +172,13 @@ pub fn append(
         ClKernel::new(program.clone(), "append"),
         KernelArgs::new().with("log", log).with("digit", digit),
     )
+}
+
+pub const COUNT: &str = "kernel void count(global uint* n) { *n += 1; }";
+
+/// An entity that counts its launches.
+pub fn counter(app: &mut App, run: ClRun) -> ClBuffer<u32> {
+    let (program, count) = (app.program(COUNT), ClBuffer::zeroed(1));
+    app.spawn((ClKernel::new(program, "count"), KernelArgs::new().with("n", &count), run));
+    count
 }

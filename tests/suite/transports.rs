@@ -5,33 +5,22 @@ use bevy::{
     render::{
         error_handler::{RenderErrorHandler, RenderErrorPolicy},
         gpu_readback::{Readback, ReadbackComplete},
-        pipelined_rendering::PipelinedRenderingPlugin,
         renderer::{RenderAdapterInfo, RenderDevice},
     },
 };
 use bevy_opencl::{prelude::*, render::Rasterizer, runtime::DeviceKind};
-use harness::{Picture, offscreen_plugins};
+use harness::Picture;
 
-use crate::{stage::*, support::*};
-
-const SIDE: u32 = 64;
-
-fn stage_on(transport: Transport, is_pipelined: bool) -> Stage {
-    let plugins = if is_pipelined {
-        offscreen_plugins().enable::<PipelinedRenderingPlugin>()
-    } else {
-        offscreen_plugins()
-    };
-    let stage =
-        Stage::with(SIDE, plugins, ClRenderSettings { transport, rasterizer: Rasterizer::Splats });
-    assert_eq!(stage.app.world().resource::<ClTransport>().kind(), transport);
-    stage
-}
+use crate::{
+    devices::{sub_device, switch},
+    stage::*,
+    support::*,
+};
 
 /// Each frame paints the whole picture one shade, pixel after pixel, while nothing waits for
 /// anything. A slot that was rewritten under its reader would show two shades.
 fn check_no_frame_is_torn(transport: Transport) {
-    let mut stage = stage_on(transport, true);
+    let mut stage = Stage::on(transport, true);
     let is_gpu =
         stage.app.world().resource::<ClContext>().device().unwrap().kind() == DeviceKind::Gpu;
     let (layers, pictures): (u32, _) = if is_gpu { (1024, 400) } else { (8, 60) };
@@ -94,7 +83,7 @@ fn no_shared_frame_is_torn() {
 }
 
 fn swirl(transport: Transport) -> Picture {
-    let mut stage = stage_on(transport, false);
+    let mut stage = Stage::on(transport, false);
     let effect = ParticleEffect {
         rate: 400_000.0,
         speed: 5.0..=30.0,
@@ -138,7 +127,7 @@ fn the_default_is_to_share_where_opencl_can_import_from_the_renderers_gpu() {
 #[test]
 #[ignore = "needs a GPU that shares memory between Vulkan and OpenCL"]
 fn a_failure_to_share_falls_back_to_staging() {
-    let mut stage = stage_on(Transport::Shared, false);
+    let mut stage = Stage::on(Transport::Shared, false);
     let context = stage.app.world().resource::<ClContext>().clone();
     let points = context.buffer_from([at(4.0, 4.0)]).unwrap();
     stage.app.spawn((ClParticles::new(&points), square(2.0, Vec3::X)));
@@ -202,18 +191,37 @@ fn check_resizing_and_despawning(stage: &mut Stage, cycles: usize) {
 
 #[test]
 fn staged_slots_follow_the_count_and_are_freed() {
-    check_resizing_and_despawning(&mut stage_on(Transport::Staged, false), 4);
+    check_resizing_and_despawning(&mut Stage::on(Transport::Staged, false), 4);
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 #[ignore = "needs a GPU that shares memory between Vulkan and OpenCL, and no other test running"]
 fn shared_slots_follow_the_count_and_leak_no_descriptors() {
-    let mut stage = stage_on(Transport::Shared, false);
+    let mut stage = Stage::on(Transport::Shared, false);
     let [before, after] = [4, 40].map(|cycles| {
         check_resizing_and_despawning(&mut stage, cycles);
         std::fs::read_dir("/proc/self/fd").unwrap().count()
     });
     assert!(after < before + 10, "{before} descriptors became {after}");
     assert_eq!(stage.app.world().resource::<ClTransport>().kind(), Transport::Shared);
+}
+
+#[test]
+fn particles_are_drawn_on_after_a_switch_of_device() {
+    let mut stage = Stage::new(8);
+    stage.points([at(4.0, 4.0)], square(2.0, Vec3::X), ());
+    stage.draw(Rasterizer::Auto);
+    let first = stage.app.world().resource::<ClTransport>().kind();
+    for (device, transport) in
+        [(sub_device().into(), Transport::Staged), (DeviceChoice::Best, first)]
+    {
+        switch(&mut stage.app, device);
+        for _ in 0..4 {
+            assert_picture(&stage.capture(), patch([3, 3], 2, Vec3::X));
+            stage.app.steps(1);
+        }
+        assert_eq!(stage.app.world().resource::<ClTransport>().kind(), transport);
+    }
+    assert_eq!(stage.app.take_errors(), []);
 }

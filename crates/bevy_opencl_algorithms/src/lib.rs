@@ -1,8 +1,36 @@
-//! OpenCL C building blocks that need no Bevy: random numbers and noise.
+//! Sort, scan, reduce and compact, and the OpenCL C headers that kernels include. It needs no Bevy.
+//!
+//! Each algorithm is one [`Command`](bevy_opencl_runtime::Command), for a queue on any device. A
+//! [`Sorter`] sorts host slices.
+//!
+//! ```
+//! use bevy_opencl_algorithms::{Combine, scan, sort};
+//! use bevy_opencl_runtime::*;
+//!
+//! let queue = Queue::new(&Context::new(DeviceChoice::Best.resolve(None)?)?, Profiling::Off)?;
+//! let numbers = Buffer::from_vec(vec![30_u32, 10, 20]);
+//! queue.run([sort(&numbers)?, scan(&numbers, Combine::Sum, &numbers)?])?;
+//! assert_eq!(queue.read(&numbers)?.slice::<u32>()?, [0, 10, 30]);
+//! # Ok::<(), Error>(())
+//! ```
 #![forbid(unsafe_code)]
+
+mod form;
+mod number;
+mod scan;
+mod sort;
+mod sorter;
+
+pub use form::MAX_ELEMENTS;
+pub use number::Number;
+pub use scan::{Combine, compact, inclusive_scan, reduce, scan};
+pub use sort::{sort, sort_pairs};
+pub use sorter::Sorter;
 
 /// Each header's name, as in `#include <bevy_opencl/random.clh>`, and its text.
 pub const HEADERS: &[(&str, &str)] = &[
-    ("bevy_opencl/noise.clh", include_str!("noise.clh")),
-    ("bevy_opencl/random.clh", include_str!("random.clh")),
+    ("bevy_opencl/matrix.clh", include_str!("headers/matrix.clh")),
+    ("bevy_opencl/noise.clh", include_str!("headers/noise.clh")),
+    ("bevy_opencl/quaternion.clh", include_str!("headers/quaternion.clh")),
+    ("bevy_opencl/random.clh", include_str!("headers/random.clh")),
 ];

@@ -1,17 +1,15 @@
 use bevy::prelude::*;
-use bevy_opencl_runtime::{
-    Compiler, Context, Device, DeviceKind, Error, Partition, Queue, RendererGpu,
-};
+use bevy_opencl_runtime::{Context, Device, Error, ImageFormat, ImageShape};
 use bytemuck::Pod;
 
-use crate::{ClBuffer, ClQueue, ClSettings, program::Builds};
+use crate::{ClBuffer, ClImage};
 
-/// The open device, and the maker of buffers.
+/// The default device, and the maker of buffers and images.
 ///
 /// It exists without OpenCL too. Its buffers are then never allocated, so set-up code needs no
 /// special case.
 #[derive(Resource, Clone, Default)]
-pub struct ClContext(Option<Context>);
+pub struct ClContext(pub(crate) Option<Context>);
 
 impl ClContext {
     /// A buffer of `len` zeroed elements, refused if the device has no room for it.
@@ -30,6 +28,18 @@ impl ClContext {
         match &self.0 {
             Some(context) => context.buffer_from(data.into()),
             None => Ok(ClBuffer::from_vec(data.into())),
+        }
+    }
+
+    /// An image of zeroed pixels, refused if the device lacks the format, the size or the room.
+    pub fn image<T: Pod>(
+        &self,
+        shape: ImageShape,
+        format: ImageFormat,
+    ) -> Result<ClImage<T>, Error> {
+        match &self.0 {
+            Some(context) => context.image(shape, format),
+            None => ClImage::zeroed(shape, format),
         }
     }
 
@@ -57,6 +67,8 @@ pub enum ClStatus {
     Starting,
     /// A device is open.
     Available,
+    /// The device was [lost](crate::ClDeviceLost), and one is being opened in its place.
+    Recovering,
     /// No device could be opened. The error says why and what to install.
     Unavailable(Error),
 }
@@ -64,45 +76,4 @@ pub enum ClStatus {
 /// A run condition: true if a device is open.
 pub fn opencl_available(status: Res<ClStatus>) -> bool {
     *status == ClStatus::Available
-}
-
-/// The GPU to rank first. The render plugin inserts it.
-#[derive(Resource, Clone, Debug)]
-pub struct PreferredGpu(pub RendererGpu);
-
-pub(crate) fn open(world: &mut World) {
-    if *world.resource::<ClStatus>() != ClStatus::Starting {
-        return;
-    }
-    let status = match try_open(world) {
-        Ok(()) => ClStatus::Available,
-        Err(error) => {
-            world.resource_mut::<ClQueue>().report(None, error.clone());
-            ClStatus::Unavailable(error)
-        }
-    };
-    world.insert_resource(status);
-}
-
-fn try_open(world: &mut World) -> Result<(), Error> {
-    let settings = world.resource::<ClSettings>().clone();
-    let renderer = world.get_resource::<PreferredGpu>().map(|gpu| &gpu.0);
-    let context =
-        Context::new(leave_cores(settings.device.resolve(renderer)?, settings.cores_left_to_game))?;
-    let (queue, compiler) = (Queue::new(&context, settings.profiling)?, Compiler::new(&context)?);
-    info!("OpenCL device: {}", context.device());
-    world.resource_mut::<ClQueue>().attach(queue);
-    world.resource_mut::<Builds>().attach(compiler);
-    world.insert_resource(ClContext(Some(context)));
-    Ok(())
-}
-
-fn leave_cores(device: Device, cores: u32) -> Device {
-    if cores == 0 || device.kind() != DeviceKind::Cpu {
-        return device;
-    }
-    let kept = Partition::ByCounts(vec![device.compute_units().saturating_sub(cores).max(1)]);
-    let parts =
-        device.partition(&kept).inspect_err(|error| warn!("OpenCL uses every core: {error}"));
-    parts.unwrap_or_default().pop().unwrap_or(device)
 }

@@ -2,7 +2,10 @@
 
 use bevy::{ecs::query::QueryData, prelude::*};
 
-use crate::{ClKernel, ClOrder, ClQueue, ClRun, KernelArgs, WorkSize, kernel::SpawnOrder};
+use crate::{
+    ClKernel, ClOrder, ClPingPong, ClQueue, ClRun, ClSideQueue, KernelArgs, WorkSize,
+    kernel::SpawnOrder, queue::Launch,
+};
 
 #[derive(QueryData)]
 #[query_data(mutable)]
@@ -11,6 +14,8 @@ pub(crate) struct KernelEntity {
     kernel: &'static ClKernel,
     size: &'static WorkSize,
     args: &'static KernelArgs,
+    ping_pong: Option<&'static ClPingPong>,
+    side: Option<&'static ClSideQueue>,
     run: &'static mut ClRun,
     order: &'static ClOrder,
     spawned: &'static SpawnOrder,
@@ -48,19 +53,21 @@ fn in_order<'w, 's>(kernels: &'w mut Query<'_, 's, KernelEntity>) -> Vec<KernelE
 
 /// Launches those that run once or as `due` says. The rest still hold back what depends on them.
 fn launch(queue: &mut ClQueue, kernels: Vec<KernelEntityItem>, due: ClRun) {
-    for KernelEntityItem { entity, kernel, size, args, mut run, .. } in kernels {
+    for KernelEntityItem { entity, kernel, size, args, ping_pong, side, mut run, .. } in kernels {
+        let launch = Launch { kernel, size, args, ping_pong, owner: Some(entity) };
+        let mut queue = queue.aimed_at(side);
         if *run == due {
-            queue.try_launch(kernel, size, args, Some(entity));
+            queue.launch_if_free(launch);
         } else if *run != ClRun::Once {
             if queue.kernel(kernel).is_none()
-                || args.buffers().any(|buffer| queue.is_waiting(buffer))
+                || launch.buffers().any(|buffer| queue.is_waiting(buffer))
             {
-                queue.skip(args);
+                queue.skip(launch);
             }
-        } else if queue.launch_once(kernel, size, args, entity) {
+        } else if queue.launch_once(launch) {
             *run = ClRun::Stopped;
         } else {
-            queue.skip(args);
+            queue.skip(launch);
         }
     }
 }

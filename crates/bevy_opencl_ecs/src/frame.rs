@@ -5,7 +5,9 @@ use std::time::Duration;
 use bevy::{platform::collections::HashMap, prelude::*};
 use bevy_opencl_runtime::BatchReport;
 
-use crate::{ClError, ClPostUpdate, ClQueue, ClSettings, ClUpdate, ResultTiming, queue::Arrival};
+use crate::{
+    ClError, ClPostUpdate, ClQueue, ClSettings, ClUpdate, ResultTiming, device, queue::Arrival,
+};
 
 /// The longest step that time skipped on a busy device can add up to.
 const MAX_CATCH_UP: Duration = Duration::from_millis(100);
@@ -36,6 +38,7 @@ pub(crate) fn begin(world: &mut World) {
     let max_in_flight = world.resource::<ClSettings>().max_frames_in_flight;
     world.resource_mut::<ClQueue>().begin_frame(max_in_flight);
     deliver(world, false);
+    device::keep_up(world);
 }
 
 pub(crate) fn end(world: &mut World) {

@@ -6,9 +6,9 @@ use std::{
 };
 
 use bevy::prelude::*;
-use bevy_opencl_runtime::{Arg, ArgKey, Args};
+use bevy_opencl_runtime::{Arg, ArgKey, Args, Error, UntypedBuffer};
 
-use crate::{ClProgram, WorkSize};
+use crate::{ClCommand, ClProgram, WorkSize};
 
 /// A kernel function in a program. An entity that has one launches it as its [`ClRun`] says, over
 /// its [`WorkSize`] (one work item, if it is given none), with its [`KernelArgs`].
@@ -31,7 +31,8 @@ impl ClKernel {
 
 /// A kernel's arguments, by parameter name or by position from 0.
 ///
-/// A value is any `Pod` type, a reference to a [`ClBuffer`](crate::ClBuffer), or
+/// A value is any `Pod` type, a reference to a [`ClBuffer`](crate::ClBuffer) or a
+/// [`ClImage`](crate::ClImage), a slice of a buffer, a [`ClSampler`](crate::ClSampler) or
 /// [`LocalMemory`](crate::LocalMemory). One that does not fit its parameter is a
 /// [`ClError`](crate::ClError) that names it, and the kernel does not run.
 #[derive(Component, Clone, Debug, Default, Deref, DerefMut)]
@@ -64,6 +65,24 @@ pub enum ClRun {
     FixedStep,
     /// Not at all, as for a kernel that is only launched by hand.
     Stopped,
+}
+
+/// Exchanges the contents of two buffers or images after each launch of this entity's kernel.
+///
+/// A kernel reads `current` and writes `next`, so everything else finds the latest in `current`.
+#[derive(Component, Clone, Debug)]
+pub struct ClPingPong(pub(crate) [UntypedBuffer; 2]);
+
+impl ClPingPong {
+    /// For two that have the same size and type. No data is copied.
+    pub fn new<M: AsRef<UntypedBuffer>>(current: &M, next: &M) -> Result<Self, Error> {
+        let pair = Self([current, next].map(|buffer| buffer.as_ref().clone()));
+        pair.command().map(|_| pair)
+    }
+
+    pub(crate) fn command(&self) -> Result<ClCommand, Error> {
+        ClCommand::swap(&self.0[0], &self.0[1])
+    }
 }
 
 /// Where a kernel entity comes among the others: lowest first, and equal ones in spawn order.

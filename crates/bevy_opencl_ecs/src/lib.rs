@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod context;
+mod device;
 mod dispatch;
 mod error;
 mod frame;
@@ -14,25 +15,31 @@ mod queue;
 mod readback;
 mod work_size;
 
+pub use bevy_opencl_algorithms as algorithms;
 pub use bevy_opencl_runtime::{
-    self as runtime, Buffer as ClBuffer, Command as ClCommand, DeviceChoice, LocalMemory, Profiling,
+    self as runtime, Buffer as ClBuffer, BuildOptions as ClBuildOptions, Command as ClCommand,
+    DeviceChoice, Event as ClEvent, Image as ClImage, ImageFormat as ClImageFormat,
+    ImageShape as ClImageShape, LocalMemory, Profiling, Sampler as ClSampler,
 };
-pub use context::{ClContext, ClStatus, PreferredGpu, opencl_available};
+pub use context::{ClContext, ClStatus, opencl_available};
+pub use device::{ClDeviceChanged, ClDeviceLost, PreferredGpu};
 pub use error::{ClError, ClErrorKind, Refused};
 pub use frame::{ClFrameFinished, Simulated, wait_for_device};
-pub use kernel::{ClKernel, ClOrder, ClRun, KernelArgs};
+pub use kernel::{ClKernel, ClOrder, ClPingPong, ClRun, KernelArgs};
 pub use plugin::{ClPlugin, ClPostUpdate, ClSettings, ClSystems, ClUpdate, ResultTiming};
 pub use profiling::{ClDiagnostics, ClTrace};
-pub use program::{ClHeaders, ClProgram, programs_built};
-pub use queue::ClQueue;
+pub use program::{BuildStatus, ClHeaders, ClProgram, programs_built};
+pub use queue::{ClQueue, ClSideQueue};
 pub use readback::{ClReadback, ClResult};
 pub use work_size::{WorkSize, WorkSizeError};
 
 /// The names that most users need.
 pub mod prelude {
     pub use crate::{
-        ClBuffer, ClCommand, ClContext, ClError, ClKernel, ClOrder, ClPlugin, ClProgram, ClQueue,
-        ClReadback, ClResult, ClRun, ClSettings, ClStatus, ClTrace, ClUpdate, DeviceChoice,
-        KernelArgs, LocalMemory, ResultTiming, Simulated, WorkSize, opencl_available,
+        ClBuffer, ClBuildOptions, ClCommand, ClContext, ClDeviceChanged, ClDeviceLost, ClError,
+        ClEvent, ClImage, ClImageFormat, ClImageShape, ClKernel, ClOrder, ClPingPong, ClPlugin,
+        ClProgram, ClQueue, ClReadback, ClResult, ClRun, ClSampler, ClSettings, ClSideQueue,
+        ClStatus, ClTrace, ClUpdate, DeviceChoice, KernelArgs, LocalMemory, ResultTiming,
+        Simulated, WorkSize, opencl_available,
     };
 }

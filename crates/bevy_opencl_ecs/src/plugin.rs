@@ -3,9 +3,10 @@ use bevy::{
     ecs::schedule::{ScheduleLabel, SingleThreadedExecutor},
     prelude::*,
 };
+use bevy_opencl_runtime::ProgramCache;
 
 use crate::{
-    ClContext, ClQueue, ClStatus, DeviceChoice, Profiling, Simulated, context, dispatch, frame,
+    ClContext, ClQueue, ClStatus, DeviceChoice, Profiling, Simulated, device, dispatch, frame,
     profiling, program, readback,
 };
 
@@ -19,13 +20,15 @@ pub struct ClPlugin;
 /// How [`ClPlugin`] sets up OpenCL.
 #[derive(Resource, Clone, Debug)]
 pub struct ClSettings {
-    /// The device to open at start-up. The default reads `BEVY_OPENCL_DEVICE`, and otherwise picks
-    /// the best.
+    /// The default device. Changing it, or one of the next three, [switches](crate::ClDeviceChanged)
+    /// while the game runs. The default reads `BEVY_OPENCL_DEVICE`, and otherwise picks the best.
     pub device: DeviceChoice,
-    /// On a CPU device, the cores that kernels leave alone. They get at least one. Read at start-up.
+    /// On a CPU device, the cores that kernels leave alone. They get at least one.
     pub cores_left_to_game: u32,
-    /// Whether device time is measured. Read at start-up.
+    /// Whether device time is measured.
     pub profiling: Profiling,
+    /// Where built programs are kept. The default is [`ProgramCache::for_user`].
+    pub cache: Option<ProgramCache>,
     /// When results arrive.
     pub results: ResultTiming,
     /// How many frames the device may have unfinished before per-frame work is skipped.
@@ -39,6 +42,7 @@ impl Default for ClSettings {
             device: DeviceChoice::from(&*device.to_string_lossy()),
             cores_left_to_game: 0,
             profiling: Profiling::On,
+            cache: ProgramCache::for_user(),
             results: ResultTiming::NextFrame,
             max_frames_in_flight: 2,
         }
@@ -118,13 +122,14 @@ impl Plugin for ClPlugin {
             .init_resource::<ClStatus>()
             .init_resource::<ClContext>()
             .init_resource::<ClQueue>()
+            .init_resource::<device::Switch>()
             .init_resource::<Time<Simulated>>()
             .init_resource::<frame::RecentErrors>()
             .register_type::<crate::WorkSize>()
             .add_plugins((program::plugin, profiling::plugin))
             .configure_sets(ClPostUpdate, (Prepare, Kernels, Simulate, Readback, Handoff).chain())
             // For apps that are updated by hand and never run `cleanup`.
-            .add_systems(PreStartup, context::open)
+            .add_systems(PreStartup, device::open_first)
             .add_systems(FrameEdge::Begin, frame::begin)
             .add_systems(FrameEdge::FixedStep, dispatch::launch_fixed_step)
             .add_systems(ClPostUpdate, dispatch::launch_frame.in_set(Kernels))
@@ -137,6 +142,6 @@ impl Plugin for ClPlugin {
 
     // By now every plugin has finished, so the renderer has named its GPU.
     fn cleanup(&self, app: &mut App) {
-        context::open(app.world_mut());
+        device::open_first(app.world_mut());
     }
 }

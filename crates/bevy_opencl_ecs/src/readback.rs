@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
 use bevy::prelude::*;
-use bevy_opencl_runtime::{BufferSlice, Error, HostData, UntypedBuffer};
+use bevy_opencl_runtime::{Area, Error, HostData, UntypedBuffer};
 use bytemuck::Pod;
 
-use crate::{ClBuffer, ClCommand, ClQueue};
+use crate::{ClCommand, ClQueue, ClSideQueue};
 
 /// Downloads a buffer after the frame's kernels, and triggers [`ClResult`] on this entity.
 #[derive(Component, Clone)]
@@ -16,8 +16,8 @@ pub struct ClReadback {
 }
 
 impl ClReadback {
-    /// Reads a buffer, or a slice of one, in every frame that the device can take.
-    pub fn every_frame<T: Pod>(source: impl Into<BufferSlice<T>>) -> Self {
+    /// Reads a buffer or an image, or part of one, in every frame that the device can take.
+    pub fn every_frame<T: Pod>(source: impl Into<Area<T>>) -> Self {
         let source = source.into();
         Self {
             buffer: source.buffer().clone(),
@@ -28,7 +28,7 @@ impl ClReadback {
 
     /// Reads once, in the first frame in which no kernel on the buffer waits for its build. The
     /// component is then removed.
-    pub fn once<T: Pod>(source: impl Into<BufferSlice<T>>) -> Self {
+    pub fn once<T: Pod>(source: impl Into<Area<T>>) -> Self {
         Self { repeats: false, ..Self::every_frame(source) }
     }
 }
@@ -50,22 +50,22 @@ impl ClResult {
     }
 
     /// Whether this came from `buffer`, for an entity that reads several.
-    pub fn is_from<T: Pod>(&self, buffer: &ClBuffer<T>) -> bool {
-        self.data.source() == buffer.untyped().id()
+    pub fn is_from(&self, buffer: &impl AsRef<UntypedBuffer>) -> bool {
+        self.data.source() == buffer.as_ref().id()
     }
 }
 
 pub(crate) fn download(
     mut commands: Commands,
     mut queue: ResMut<ClQueue>,
-    readbacks: Query<(Entity, &ClReadback)>,
+    readbacks: Query<(Entity, &ClReadback, Option<&ClSideQueue>)>,
 ) {
-    for (entity, readback) in &readbacks {
+    for (entity, readback, side) in &readbacks {
         if queue.is_waiting(&readback.buffer) {
             continue;
         }
         let command = (readback.command)(&queue, entity);
-        queue.record(command);
+        queue.aimed_at(side).record(command);
         if !readback.repeats {
             commands.entity(entity).try_remove::<ClReadback>();
         }

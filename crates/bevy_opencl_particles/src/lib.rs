@@ -32,6 +32,7 @@ impl Plugin for ClParticlesPlugin {
         app.init_asset::<ParticleEffect>()
             .init_resource::<pool::Pool>()
             .init_resource::<kernels::Kernels>()
+            .add_observer(pool::restart_if_reset)
             .add_systems(ClPostUpdate, step.chain().in_set(ClSystems::Simulate));
         #[cfg(feature = "render")]
         app.add_plugins(draw::plugin);

@@ -1,7 +1,7 @@
 //! Follows the emitter entities, and plans each step of all of them.
 
 use bevy::{ecs::entity::EntityHashMap, math::Affine3A, prelude::*};
-use bevy_opencl_ecs::{ClBuffer, ClContext, ClErrorKind, ClQueue};
+use bevy_opencl_ecs::{ClBuffer, ClContext, ClDeviceLost, ClErrorKind, ClQueue};
 use bytemuck::Zeroable;
 
 use crate::{
@@ -76,6 +76,13 @@ pub(crate) fn plan_step(
     }
     if let Err(error) = pool.pages.flush(&mut queue) {
         queue.report(None, error);
+    }
+}
+
+/// Emitters whose particles were lost with a device start afresh.
+pub(crate) fn restart_if_reset(lost: On<ClDeviceLost>, mut pool: ResMut<Pool>) {
+    if lost.was_reset(pool.pages.state()) || lost.was_reset(pool.pages.owners()) {
+        pool.remove_unless(|_, _| false);
     }
 }
 

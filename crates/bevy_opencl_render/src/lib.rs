@@ -1,11 +1,14 @@
-//! Hands OpenCL buffers to Bevy's renderer, and draws them as particles. It simulates nothing.
+//! Hands OpenCL buffers to Bevy's renderer, as meshes, textures, storage buffers or particles. It
+//! simulates nothing.
 
+mod output;
 #[cfg(feature = "overlay")]
 mod overlay;
 mod particles;
 mod plugin;
 mod transport;
 
+pub use output::{ClMesh, ClStorage, ClTexture};
 #[cfg(feature = "overlay")]
 pub use overlay::{ClOverlay, ClOverlayPlugin};
 pub use particles::{ClParticles, ParticleCloud, ParticleStream, ParticleStyle, Rasterizer};
@@ -18,5 +21,8 @@ pub use transport::{
 pub mod prelude {
     #[cfg(feature = "overlay")]
     pub use crate::ClOverlay;
-    pub use crate::{ClParticles, ClRenderSettings, ClTransport, ParticleStyle, Transport};
+    pub use crate::{
+        ClMesh, ClParticles, ClRenderSettings, ClStorage, ClTexture, ClTransport, ParticleStyle,
+        Transport,
+    };
 }

@@ -7,7 +7,7 @@ use bevy::{
 };
 use bevy_opencl_ecs::{ClPostUpdate, ClSystems, PreferredGpu, runtime::RendererGpu};
 
-use crate::{Rasterizer, Transport, particles, transport};
+use crate::{DrawableFrame, Rasterizer, Transport, output, particles, transport};
 
 /// Connects OpenCL to the renderer. Add it after `ClPlugin`; without a renderer it does nothing.
 #[derive(Default)]
@@ -40,7 +40,12 @@ impl Plugin for ClRenderPlugin {
         if app.get_sub_app(RenderApp).is_some() {
             app.add_systems(PreStartup, transport::choose)
                 .add_systems(ClPostUpdate, transport::choose.in_set(ClSystems::Prepare))
-                .add_plugins(particles::plugin);
+                .add_plugins((output::plugin, particles::plugin));
+            // One system, since each costs an idle game a task.
+            let extract = DrawableFrame::extract.pipe(particles::extract_styles);
+            app.sub_app_mut(RenderApp)
+                .init_resource::<DrawableFrame>()
+                .add_systems(ExtractSchedule, extract);
         }
     }
 

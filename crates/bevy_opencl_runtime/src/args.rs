@@ -2,7 +2,9 @@ use std::{borrow::Cow, fmt, sync::Arc};
 
 use bytemuck::Pod;
 
-use crate::{Buffer, UntypedBuffer, data_type::HostType};
+use crate::{
+    Buffer, BufferSlice, Image, Sampler, UntypedBuffer, data_type::HostType, memory::Region,
+};
 
 /// A kernel's arguments, by name or position. Clones are cheap.
 ///
@@ -33,12 +35,9 @@ impl Args {
         }
     }
 
-    /// The buffers among the arguments.
+    /// The buffers and images among the arguments.
     pub fn buffers(&self) -> impl Iterator<Item = &UntypedBuffer> {
-        self.0.iter().filter_map(|(_, arg)| match &arg.0 {
-            ArgValue::Buffer(buffer) => Some(buffer),
-            _ => None,
-        })
+        self.0.iter().filter_map(|(_, arg)| arg.0.buffer())
     }
 
     pub(crate) fn entries(&self) -> &[(ArgKey, Arg)] {
@@ -82,7 +81,8 @@ impl fmt::Display for ArgKey {
     }
 }
 
-/// One argument: any [`Pod`] value, a reference to a [`Buffer`], or [`LocalMemory`].
+/// One argument: any [`Pod`] value, a reference to a [`Buffer`] or an [`Image`], a [`BufferSlice`],
+/// a [`Sampler`] or [`LocalMemory`].
 #[derive(Clone, Debug)]
 pub struct Arg(pub(crate) ArgValue);
 
@@ -90,12 +90,39 @@ pub struct Arg(pub(crate) ArgValue);
 pub(crate) enum ArgValue {
     Value(HostType, Box<[u8]>),
     Buffer(UntypedBuffer),
-    Local(usize),
+    SubBuffer(Box<Region>),
+    Sampler(Sampler),
+    Local(LocalMemory),
 }
 
-/// The argument for a `local` pointer: this many bytes for each work-group.
+impl ArgValue {
+    pub fn buffer(&self) -> Option<&UntypedBuffer> {
+        match self {
+            Self::Buffer(buffer) => Some(buffer),
+            Self::SubBuffer(region) => Some(&region.buffer),
+            _ => None,
+        }
+    }
+}
+
+/// The argument for a `local` pointer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct LocalMemory(pub usize);
+pub enum LocalMemory {
+    /// This many bytes for each work-group.
+    PerGroup(usize),
+    /// This many bytes for each work item. The launch needs a local size.
+    PerItem(usize),
+}
+
+impl LocalMemory {
+    /// The bytes for a work-group of `items`, if that is known or does not matter.
+    pub(crate) fn bytes(self, items: Option<usize>) -> Option<usize> {
+        match self {
+            Self::PerGroup(bytes) => Some(bytes),
+            Self::PerItem(bytes) => Some(bytes.saturating_mul(items?)),
+        }
+    }
+}
 
 impl<T: Pod> From<T> for Arg {
     fn from(value: T) -> Self {
@@ -116,20 +143,44 @@ impl From<&UntypedBuffer> for Arg {
 }
 
 impl From<LocalMemory> for Arg {
-    fn from(LocalMemory(bytes): LocalMemory) -> Self {
-        Self(ArgValue::Local(bytes))
+    fn from(memory: LocalMemory) -> Self {
+        Self(ArgValue::Local(memory))
+    }
+}
+
+/// The kernel sees a sub-buffer, whose element 0 is the slice's first.
+impl<T> From<BufferSlice<T>> for Arg {
+    fn from(slice: BufferSlice<T>) -> Self {
+        Self(ArgValue::SubBuffer(Box::new(slice.into_region())))
+    }
+}
+
+impl<T> From<&Image<T>> for Arg {
+    fn from(image: &Image<T>) -> Self {
+        Self::from(image.untyped())
+    }
+}
+
+impl From<Sampler> for Arg {
+    fn from(sampler: Sampler) -> Self {
+        Self(ArgValue::Sampler(sampler))
     }
 }
 
 impl fmt::Display for Arg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            ArgValue::Value(host, _) => write!(f, "`{host}` ({} bytes)", host.size),
-            ArgValue::Buffer(buffer) => {
-                let element = buffer.element();
-                write!(f, "a buffer of `{element}` ({} bytes each)", element.size)
+        let buffer = match &self.0 {
+            ArgValue::Value(host, _) => return write!(f, "`{host}` ({} bytes)", host.size),
+            ArgValue::Sampler(_) => return f.write_str("a sampler"),
+            ArgValue::Local(LocalMemory::PerGroup(bytes) | LocalMemory::PerItem(bytes)) => {
+                return write!(f, "{bytes} bytes of local memory");
             }
-            ArgValue::Local(bytes) => write!(f, "{bytes} bytes of local memory"),
+            ArgValue::Buffer(buffer) => buffer,
+            ArgValue::SubBuffer(region) => &region.buffer,
+        };
+        match (buffer.layout(), buffer.element()) {
+            (Some(layout), _) => write!(f, "an `{}`", layout.shape.kind().type_name()),
+            (None, element) => write!(f, "a buffer of `{element}` ({} bytes each)", element.size),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::{any::TypeId, collections::HashMap, fmt, sync::LazyLock};
 
 use glam::*;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// OpenCL C's scalar types and their sizes.
 const SCALARS: [(&str, usize); 11] = [
@@ -40,6 +41,15 @@ impl Vector {
         Some((Self { scalar, lanes }, size * lanes.next_power_of_two()))
     }
 
+    /// The name that [`Self::parse`] reads.
+    pub fn name(self) -> String {
+        if self.lanes == 1 {
+            self.scalar.to_owned()
+        } else {
+            format!("{}{}", self.scalar, self.lanes)
+        }
+    }
+
     /// Every built-in type name that needs no extension, and those of `double`.
     pub fn names() -> impl Iterator<Item = String> {
         let scalars = SCALARS.into_iter().filter(|(scalar, _)| *scalar != "half");
@@ -52,6 +62,19 @@ impl Vector {
     pub fn overlays(self, stride: usize, other: Self, other_stride: usize) -> bool {
         self.scalar == other.scalar
             && (stride == other_stride || self.lanes == 1 || other.lanes == 1)
+    }
+}
+
+impl Serialize for Vector {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.name().serialize(serializer)
+    }
+}
+
+impl<'a> Deserialize<'a> for Vector {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        Ok(Self::parse(&name).ok_or_else(|| serde::de::Error::custom("not a built-in type"))?.0)
     }
 }
 
@@ -118,7 +141,7 @@ static HOST_VECTORS: LazyLock<HashMap<TypeId, Vector>> = LazyLock::new(|| {
     vectors!("ulong", u64, U64Vec2 = 2, U64Vec3 = 3, U64Vec4 = 4);
     vectors!(if wide { "long" } else { "int" }, isize);
     vectors!(if wide { "ulong" } else { "uint" }, usize);
-    vectors!("float", f32, Vec2 = 2, Vec3 = 3, Vec3A = 3, Vec4 = 4, Quat = 4, Mat4 = 16);
+    vectors!("float", f32, Vec2 = 2, Vec3 = 3, Vec3A = 3, Vec4 = 4, Quat = 4, Mat2 = 4, Mat4 = 16);
     vectors!("double", f64, DVec2 = 2, DVec3 = 3, DVec4 = 4);
     table
 });

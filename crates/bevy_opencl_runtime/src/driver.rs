@@ -1,9 +1,6 @@
 //! Ownership of raw driver objects. `opencl3`'s own wrappers panic when a release fails.
 
-use std::{
-    ffi::{CStr, c_void},
-    thread::JoinHandle,
-};
+use std::ffi::{CStr, c_void};
 
 use crate::{Device, Error, Result};
 
@@ -73,26 +70,4 @@ pub(crate) fn extension_function(device: &Device, name: &CStr) -> Option<*mut c_
         .ok()?
         .clGetExtensionFunctionAddressForPlatform(device.0.platform.0, name.as_ptr());
     address.filter(|address| !address.is_null())
-}
-
-/// A thread that is joined on drop: drivers crash when a process exits during one of their calls.
-pub(crate) struct Worker(Option<JoinHandle<()>>);
-
-impl Worker {
-    pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<Self> {
-        std::thread::Builder::new()
-            .name(name.to_owned())
-            .spawn(work)
-            .map(|thread| Self(Some(thread)))
-            .map_err(|error| Error::Thread(error.to_string()))
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        let this_thread = std::thread::current().id();
-        if let Some(thread) = self.0.take_if(|thread| thread.thread().id() != this_thread) {
-            let _ = thread.join();
-        }
-    }
 }

@@ -47,8 +47,18 @@ pub enum Error {
     OutOfRange { start: usize, end: usize, len: usize },
     #[error("data of type `{held}` cannot be viewed as `{wanted}`")]
     WrongType { held: String, wanted: String },
-    #[error("the buffer or kernel belongs to another OpenCL context")]
-    ForeignContext,
+    #[error("{0} cannot move to another OpenCL context")]
+    Immovable(&'static str),
+    #[error("the OpenCL device {0} was lost, to a driver reset or to a kernel's stray access")]
+    DeviceLost(String),
+    #[error("{device} does not support {feature}")]
+    Unsupported { device: String, feature: String },
+    #[error("{0}")]
+    Invalid(String),
+    #[error("the program binary {0}")]
+    Binary(String),
+    #[error("a closure panicked on the queue's thread")]
+    Panicked,
     #[error("an earlier command on the buffer failed")]
     EarlierFailure,
     #[error("could not share memory with the renderer: {0}")]
@@ -70,6 +80,25 @@ pub enum ArgError {
     Mismatch { name: String, expected: String, given: String },
     #[error("it needs {bytes} bytes of local memory, and the device has {limit}")]
     LocalMemory { bytes: u64, limit: u64 },
+    #[error("local memory for each work item needs a work size that has a local size")]
+    NoLocalSize,
+    #[error(
+        "a slice passed for `{name}` must start at a multiple of {alignment} bytes on this device, \
+         not at byte {start}"
+    )]
+    Misaligned { name: String, start: usize, alignment: usize },
+}
+
+impl Error {
+    /// Says that `device` lacks `feature`.
+    pub fn unsupported(device: &crate::Device, feature: impl ToString) -> Self {
+        Self::Unsupported { device: device.name().to_owned(), feature: feature.to_string() }
+    }
+
+    /// Passes if `holds`, and is otherwise [`Invalid`](Self::Invalid) with that message.
+    pub fn require(holds: bool, message: std::fmt::Arguments) -> Result<()> {
+        if holds { Ok(()) } else { Err(Self::Invalid(message.to_string())) }
+    }
 }
 
 fn describe_missing_kernel(name: &str, available: &[String]) -> String {

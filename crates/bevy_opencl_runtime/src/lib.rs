@@ -1,4 +1,4 @@
-//! Safe OpenCL without Bevy: devices, buffers, programs and a queue that never blocks its caller.
+//! Safe OpenCL without Bevy: devices, buffers, images, programs, and queues on their own threads.
 //!
 //! [`Command`]s are plain data. A [`Queue`] checks and runs them on its own threads, and answers
 //! each batch with a [`BatchReport`] on a channel.
@@ -11,13 +11,9 @@
 //! let square = Program::build(&context, source)?.kernel("square")?;
 //!
 //! let numbers = context.buffer_from(vec![1.0_f32, 2.0, 3.0])?;
-//! let (sender, result) = std::sync::mpsc::channel();
 //! let queue = Queue::new(&context, Profiling::Off)?;
-//! queue.submit(0, vec![
-//!     Command::launch(square, NdRange::linear(3), Args::new().with("x", &numbers)),
-//!     Command::read(&numbers, move |_, data| sender.send(data).unwrap()),
-//! ]);
-//! assert_eq!(result.recv()?.slice::<f32>()?, [1.0, 4.0, 9.0]);
+//! queue.run([Command::launch(square, NdRange::linear(3), Args::new().with("x", &numbers))])?;
+//! assert_eq!(queue.read(&numbers)?.slice::<f32>()?, [1.0, 4.0, 9.0]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 #![expect(unsafe_code, reason = "this crate is the safe layer over the driver")]
@@ -33,17 +29,26 @@ mod memory;
 mod program;
 mod queue;
 mod range;
+mod sampler;
+mod threads;
 
 pub use args::{Arg, ArgKey, Args, LocalMemory};
-pub use command::{Activity, Command};
-pub use context::Context;
+pub use command::{Access, Activity, Command, Event, RawHandles};
+pub use context::{Context, KernelStyle};
 pub use device::{
     AffinityDomain, Device, DeviceChoice, DeviceKind, DeviceScore, FissionError, FreeMemory,
     Partition, PartitionKind, Platform, RendererGpu,
 };
 pub use error::{ArgError, Error, Result};
-pub use memory::{Buffer, BufferId, BufferSlice, ExportedMemory, HostData, UntypedBuffer};
+pub use memory::{
+    Area, Buffer, BufferId, BufferSlice, ChannelOrder, ChannelType, ExportedMemory, HostData,
+    Image, ImageFormat, ImageKind, ImageShape, UntypedBuffer, range_within,
+};
 pub use opencl3;
-pub use program::{Compiler, Kernel, PendingProgram, Program};
-pub use queue::{BatchReport, Failure, Profiling, Queue, Timing};
+pub use program::{
+    BuildOptions, Compiler, Kernel, MacroValue, Parameter, PendingProgram, Program, ProgramCache,
+};
+pub use queue::{BatchReport, Failure, Planner, Profiling, Queue, QueueId, Timing};
 pub use range::NdRange;
+pub use sampler::{Addressing, Sampler};
+pub use threads::{Worker, share_copy};

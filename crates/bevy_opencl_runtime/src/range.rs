@@ -17,6 +17,16 @@ impl NdRange {
         Self { dimension: 1, global: [count, 1, 1], local: None, offset: [0; 3] }
     }
 
+    /// `groups` work-groups of `items` each, in one dimension.
+    pub fn groups(groups: usize, items: usize) -> Self {
+        Self { local: Some([items, 1, 1]), ..Self::linear(groups.saturating_mul(items)) }
+    }
+
+    /// The work items in a group, unless the driver chooses.
+    pub(crate) fn group_items(&self) -> Option<usize> {
+        product(self.local?.get(..self.dimension)?)
+    }
+
     /// Checks the range against a kernel's limits, and fills in a group size that it requires.
     pub(crate) fn fitted(mut self, limits: &GroupLimits) -> Result<Self, String> {
         let dimension = self.dimension;

@@ -1,5 +1,5 @@
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClBuffer, ClErrorKind, ClQueue, KernelArgs};
+use bevy_opencl_ecs::{ClBuffer, ClDeviceLost, ClErrorKind, ClQueue, KernelArgs};
 use bytemuck::{Pod, Zeroable};
 
 /// Pulls particles towards this entity, as a soft ball of mass would.
@@ -68,6 +68,12 @@ impl ForceFields {
     pub fn add_to(&self, args: &mut KernelArgs) {
         args.set("attractors", &self.buffer);
         args.set("attractor_count", self.attractors.len() as u32);
+    }
+}
+
+pub(crate) fn upload_again_if_reset(lost: On<ClDeviceLost>, mut fields: ResMut<ForceFields>) {
+    if lost.was_reset(&fields.buffer) {
+        *fields = default();
     }
 }
 

@@ -25,6 +25,7 @@ impl Plugin for ClWorldPlugin {
             .resource_mut::<ClHeaders>()
             .add("bevy_opencl/forces.clh", include_str!("forces.clh"));
         app.init_resource::<ForceFields>()
+            .add_observer(forces::upload_again_if_reset)
             .add_systems(ClPostUpdate, forces::gather.in_set(ClSystems::Prepare))
             // Again, in case a launch that waits for its build has since taken hold of the buffer.
             .add_systems(

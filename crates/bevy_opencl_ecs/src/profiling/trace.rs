@@ -6,12 +6,13 @@ use std::{
 };
 
 use bevy::prelude::*;
+use bevy_opencl_runtime::QueueId;
 use serde_json::{Value, json};
 
 use crate::{ClContext, ClErrorKind, ClFrameFinished, ClQueue};
 
 const GAME_TRACK: u32 = 1;
-const DEVICE_TRACK: u32 = 2;
+const FIRST_QUEUE_TRACK: u32 = 2;
 
 /// While this resource exists, every frame is written to a trace file that Perfetto and
 /// `chrome://tracing` open. The file is complete once the resource or the app is dropped.
@@ -22,6 +23,7 @@ pub struct ClTrace {
     origin: Instant,
     frame_start: Instant,
     has_events: bool,
+    queues: Vec<QueueId>,
     failure: Option<io::Error>,
 }
 
@@ -33,15 +35,27 @@ impl ClTrace {
             io::Error::new(error.kind(), format!("cannot create {}: {error}", path.display()))
         })?;
         let file = BufWriter::new(file);
+        let (queues, failure) = default();
         let mut trace =
-            Self { path, file, origin: now, frame_start: now, has_events: false, failure: None };
-        for (track, name) in [(GAME_TRACK, "Game"), (DEVICE_TRACK, "OpenCL device")] {
-            trace.write(
-                now,
-                json!({ "ph": "M", "name": "thread_name", "tid": track, "args": { "name": name } }),
-            );
-        }
+            Self { path, file, origin: now, frame_start: now, has_events: false, queues, failure };
+        trace.name_track(GAME_TRACK, "Game");
         Ok(trace)
+    }
+
+    fn name_track(&mut self, track: u32, name: &str) {
+        let event =
+            json!({ "ph": "M", "name": "thread_name", "tid": track, "args": { "name": name } });
+        self.write(self.origin, event);
+    }
+
+    fn track_of(&mut self, queue: QueueId) -> u32 {
+        let known = self.queues.iter().position(|known| *known == queue);
+        let index = known.unwrap_or(self.queues.len()) as u32;
+        if known.is_none() {
+            self.queues.push(queue);
+            self.name_track(FIRST_QUEUE_TRACK + index, &format!("OpenCL queue {}", index + 1));
+        }
+        FIRST_QUEUE_TRACK + index
     }
 
     fn write(&mut self, time: Instant, mut event: Value) {
@@ -95,15 +109,21 @@ pub(super) fn write_device_frame(
     }
     for timing in &frame.timings {
         let Some((start, duration)) = timing.span else { continue };
+        let track = trace.track_of(timing.queue);
         trace.write(
             start,
             json!({
                 "ph": "X",
                 "name": timing.activity.to_string(),
                 "cat": timing.activity.category(),
-                "tid": DEVICE_TRACK,
+                "tid": track,
                 "dur": microseconds(duration),
-                "args": { "frame": frame.number, "count": timing.count, "bytes": timing.bytes },
+                "args": {
+                    "frame": frame.number,
+                    "count": timing.count,
+                    "bytes": timing.bytes,
+                    "estimate": timing.is_estimate,
+                },
             }),
         );
     }

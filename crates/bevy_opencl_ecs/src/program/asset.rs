@@ -5,17 +5,56 @@ use bevy::{
     platform::collections::HashMap,
     prelude::*,
 };
+use bevy_opencl_runtime::BuildOptions;
 
-/// OpenCL C source, loaded from a `.cl` file or made from text. It is built in the background as
-/// soon as it is added, and again whenever it or one of its headers changes.
+/// OpenCL C source from a `.cl` file or from text, or a binary from a `.clbin` file. It is built in
+/// the background as soon as it is added, and again whenever it or one of its headers changes.
 #[derive(Asset, TypePath, Clone, Debug)]
-pub struct ClProgram(pub(super) SourceFile);
+pub struct ClProgram {
+    pub(super) name: Arc<str>,
+    pub(super) source: Source,
+    pub(super) options: BuildOptions,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Source {
+    Text(SourceFile),
+    /// The name is its path.
+    File,
+    Binary(Arc<[u8]>),
+}
 
 impl ClProgram {
     /// A program from text. Errors call it `name`, and its `#include "..."` paths start at the
     /// asset folder.
     pub fn new(name: impl Into<Arc<str>>, source: impl Into<Arc<str>>) -> Self {
-        Self(SourceFile { name: name.into(), path: None, text: source.into() })
+        Self::from_text(SourceFile { name: name.into(), path: None, text: source.into() })
+    }
+
+    /// The source at this path in the asset folder. Unlike a loaded asset, each such program can
+    /// have its own [options](Self::with_options).
+    pub fn from_file(path: impl Into<Arc<str>>) -> Self {
+        Self { name: path.into(), source: Source::File, options: default() }
+    }
+
+    /// What [`Program::binary`](bevy_opencl_runtime::Program::binary) gave. Errors call it `name`.
+    pub fn from_binary(name: impl Into<Arc<str>>, bytes: impl Into<Arc<[u8]>>) -> Self {
+        Self { name: name.into(), source: Source::Binary(bytes.into()), options: default() }
+    }
+
+    /// Builds the source with these macros and compiler options.
+    #[must_use]
+    pub fn with_options(self, options: BuildOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Its options. Changing them in `Assets<ClProgram>` builds it again.
+    pub fn options_mut(&mut self) -> &mut BuildOptions {
+        &mut self.options
+    }
+
+    fn from_text(file: SourceFile) -> Self {
+        Self { name: file.name.clone(), source: Source::Text(file), options: default() }
     }
 }
 
@@ -31,12 +70,9 @@ pub(super) struct SourceFile {
 }
 
 impl SourceFile {
-    async fn read(reader: &mut dyn Reader, context: &LoadContext<'_>) -> std::io::Result<Self> {
-        let mut bytes = Vec::new();
-        reader.read_to_end(&mut bytes).await?;
+    fn decode(path: &AssetPath<'static>, bytes: Vec<u8>) -> Self {
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        let path = context.path().clone();
-        Ok(Self { name: path.to_string().into(), path: Some(path), text: text.into() })
+        Self { name: path.to_string().into(), path: Some(path.clone()), text: text.into() }
     }
 }
 
@@ -69,8 +105,8 @@ impl ClHeaders {
     }
 }
 
-macro_rules! source_loader {
-    ($loader:ident, $asset:ident, $extension:literal) => {
+macro_rules! loader {
+    ($loader:ident, $asset:ident, $extension:literal, $make:expr) => {
         #[derive(TypePath)]
         pub(super) struct $loader;
 
@@ -85,7 +121,10 @@ macro_rules! source_loader {
                 _: &(),
                 context: &mut LoadContext<'_>,
             ) -> std::io::Result<$asset> {
-                SourceFile::read(reader, context).await.map($asset)
+                let mut bytes = Vec::new();
+                reader.read_to_end(&mut bytes).await?;
+                let make: fn(&AssetPath<'static>, Vec<u8>) -> $asset = $make;
+                Ok(make(context.path(), bytes))
             }
 
             fn extensions(&self) -> &[&str] {
@@ -95,5 +134,10 @@ macro_rules! source_loader {
     };
 }
 
-source_loader!(ProgramLoader, ClProgram, "cl");
-source_loader!(HeaderLoader, HeaderFile, "clh");
+loader!(ProgramLoader, ClProgram, "cl", |path, bytes| {
+    ClProgram::from_text(SourceFile::decode(path, bytes))
+});
+loader!(BinaryLoader, ClProgram, "clbin", |path, bytes| {
+    ClProgram::from_binary(path.to_string(), bytes)
+});
+loader!(HeaderLoader, HeaderFile, "clh", |path, bytes| HeaderFile(SourceFile::decode(path, bytes)));

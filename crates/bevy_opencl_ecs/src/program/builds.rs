@@ -5,11 +5,11 @@ use bevy::{
     platform::collections::HashMap,
     prelude::*,
 };
-use bevy_opencl_runtime::{Compiler, PendingProgram, Program};
+use bevy_opencl_runtime::{Compiler, Context, PendingProgram, Program};
 
 use super::{
-    ClHeaders, ClProgram,
-    asset::{HeaderFile, SourceFile},
+    BuildStatus, ClHeaders, ClProgram, Programs,
+    asset::{HeaderFile, Source, SourceFile},
     includes::{self, Fetched, Include},
 };
 use crate::{ClErrorKind, ClKernel, ClQueue};
@@ -37,8 +37,21 @@ enum Stage {
 }
 
 impl Builds {
-    pub(crate) fn attach(&mut self, compiler: Compiler) {
-        self.compiler = Some(compiler);
+    /// Builds for another device from now on, and returns the old compiler. Whatever does not
+    /// already run on `context` starts again.
+    pub(crate) fn attach(
+        &mut self,
+        compiler: Compiler,
+        context: &Context,
+        programs: &Programs,
+    ) -> Option<Compiler> {
+        for (id, build) in &mut self.programs {
+            if !matches!(programs.status(*id), BuildStatus::Built(built) if built.context() == context)
+            {
+                build.stage = Stage::GatheringHeaders;
+            }
+        }
+        self.compiler.replace(compiler)
     }
 }
 
@@ -66,7 +79,7 @@ pub(crate) fn update_builds(
     built_in: Res<ClHeaders>,
     server: Res<AssetServer>,
 ) {
-    let Builds { programs: builds, compiler: Some(compiler) } = &mut *builds else { return };
+    let Builds { programs: builds, compiler } = &mut *builds;
     for failure in load_failures.read() {
         conclude(&mut queue, failure.id, &failure.path.to_string(), Err(failure.error.to_string()));
     }
@@ -91,8 +104,9 @@ pub(crate) fn update_builds(
         }
     }
 
+    let Some(compiler) = compiler else { return };
     for (&id, build) in builds.iter_mut().filter(|(_, build)| !matches!(build.stage, Stage::Done)) {
-        let Some(ClProgram(source)) = programs.get(id) else {
+        let Some(program) = programs.get(id) else {
             build.stage = Stage::Done;
             conclude(&mut queue, id, &id.to_string(), Err("the asset was removed".to_owned()));
             continue;
@@ -102,34 +116,59 @@ pub(crate) fn update_builds(
             let Some(outcome) = pending.outcome() else { continue };
             outcome.clone().map_err(|error| error.to_string())
         } else {
-            let fetch = |from: &SourceFile, include: Include| match include {
-                Include::BuiltIn(name) => built_in.find(name).map(Some),
-                Include::File(path) => build.fetch(from, path, &server, &header_files),
-            };
-            match includes::expand(source, fetch) {
+            match build.start(program, compiler, &built_in, &server, &header_files) {
                 Ok(None) => continue,
-                Ok(Some(text)) => {
-                    build.stage = Stage::Compiling(compiler.build(text));
+                Ok(Some(pending)) => {
+                    build.stage = Stage::Compiling(pending);
                     continue;
                 }
                 Err(problem) => Err(problem),
             }
         };
         build.stage = Stage::Done;
-        conclude(&mut queue, id, &source.name, outcome);
+        conclude(&mut queue, id, &program.name, outcome);
     }
 }
 
 impl Build {
+    /// `Ok(None)` while a file loads.
+    fn start(
+        &mut self,
+        program: &ClProgram,
+        compiler: &Compiler,
+        built_in: &ClHeaders,
+        server: &AssetServer,
+        files: &Assets<HeaderFile>,
+    ) -> Result<Option<PendingProgram>, String> {
+        let root = match program.source.clone() {
+            Source::Text(file) => Some(file),
+            Source::File => self.fetch(None, &program.name, server, files)?,
+            Source::Binary(bytes) => {
+                return Ok(Some(
+                    compiler.start(move |context| Program::from_binary(context, &bytes)),
+                ));
+            }
+        };
+        let fetch = |from: &SourceFile, include: Include| match include {
+            Include::BuiltIn(name) => built_in.find(name).map(Some),
+            Include::File(path) => self.fetch(from.path.clone(), path, server, files),
+        };
+        let text = root.map(|root| includes::expand(&root, fetch)).transpose()?.flatten();
+        let options = program.options.clone();
+        Ok(text.map(|text| {
+            compiler.start(move |context| Program::build_with(context, &text, &options))
+        }))
+    }
+
     fn fetch(
         &mut self,
-        from: &SourceFile,
+        from: Option<AssetPath<'static>>,
         path: &str,
         server: &AssetServer,
         files: &Assets<HeaderFile>,
     ) -> Fetched {
         let path = AssetPath::from(std::path::PathBuf::from(path.replace('\\', "/")));
-        let path = from.path.clone().unwrap_or_default().resolve_embed(&path);
+        let path = from.unwrap_or_default().resolve_embed(&path);
         if path.is_unapproved() {
             return Err("it is outside the asset folder".to_owned());
         }
@@ -156,6 +195,7 @@ fn conclude(
         [] => Err(format!("{name}:1: the program has no kernels")),
         _ => Ok(program),
     });
+    status.failure = outcome.as_ref().err().cloned();
     match outcome {
         Ok(program) => status.last_good = Some(program),
         Err(log) => queue.report(None, ClErrorKind::Build { program: name.to_owned(), log }),

@@ -17,9 +17,21 @@ pub(crate) fn plugin(app: &mut App) {
     app.init_asset::<ClProgram>()
         .init_asset::<asset::HeaderFile>()
         .register_asset_loader(asset::ProgramLoader)
+        .register_asset_loader(asset::BinaryLoader)
         .register_asset_loader(asset::HeaderLoader)
         .init_resource::<ClHeaders>()
         .init_resource::<Builds>();
+}
+
+/// How the latest version of a program fares.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BuildStatus<'a> {
+    /// It is loading or compiling, or there is no device.
+    Building,
+    /// It runs. The program has its options and the compiler's warnings.
+    Built(&'a Program),
+    /// With the compiler's log. An earlier version may run on.
+    Failed(&'a str),
 }
 
 /// What has become of each program. One that is absent has not loaded yet.
@@ -29,6 +41,7 @@ pub(crate) struct Programs(HashMap<AssetId<ClProgram>, Status>);
 #[derive(Default)]
 struct Status {
     last_good: Option<Program>,
+    failure: Option<String>,
     is_building: bool,
 }
 
@@ -45,6 +58,27 @@ impl Programs {
 
     pub fn last_good(&self, program: AssetId<ClProgram>) -> Option<&Program> {
         self.0.get(&program)?.last_good.as_ref()
+    }
+
+    pub fn status(&self, program: AssetId<ClProgram>) -> BuildStatus<'_> {
+        match self.0.get(&program).filter(|status| !status.is_building) {
+            Some(Status { failure: Some(log), .. }) => BuildStatus::Failed(log),
+            Some(Status { last_good: Some(program), .. }) => BuildStatus::Built(program),
+            _ => BuildStatus::Building,
+        }
+    }
+
+    pub fn all_good(&self) -> Vec<Program> {
+        self.0.values().filter_map(|status| status.last_good.clone()).collect()
+    }
+
+    /// Replaces each old build that is still in use with the new one beside it.
+    pub fn replace(&mut self, rebuilt: &[(Program, Program)]) {
+        for program in self.0.values_mut().filter_map(|status| status.last_good.as_mut()) {
+            if let Some((_, new)) = rebuilt.iter().find(|(old, _)| old == program) {
+                *program = new.clone();
+            }
+        }
     }
 
     /// Whether a first or a newer build is still to come.

@@ -1,43 +1,44 @@
 //! Commands that wait for a build.
 
-use bevy::{platform::collections::HashSet, prelude::*};
+use bevy::platform::collections::HashSet;
 use bevy_opencl_runtime::{BufferId, UntypedBuffer};
 
-use crate::{ClCommand, ClKernel, KernelArgs, WorkSize};
+use super::{ClSideQueue, launch::KeptLaunch};
+use crate::ClCommand;
 
 pub(super) enum Request {
-    /// Not yet a command, since its kernel may not exist yet. The entity is one that runs once.
-    Launch(ClKernel, WorkSize, KernelArgs, Option<Entity>),
+    /// Not yet a command, since its kernel may not exist yet.
+    Launch(Box<KeptLaunch>),
     Command(ClCommand),
 }
 
 impl Request {
     pub fn buffers(&self) -> impl Iterator<Item = &UntypedBuffer> {
-        let (args, command) = match self {
-            Self::Launch(_, _, args, _) => (Some(args.buffers()), None),
+        let (launch, command) = match self {
+            Self::Launch(launch) => (Some(launch.borrowed().buffers()), None),
             Self::Command(command) => (None, Some(command.buffers())),
         };
-        args.into_iter().flatten().chain(command.into_iter().flatten())
+        launch.into_iter().flatten().chain(command.into_iter().flatten())
     }
 }
 
 #[derive(Default)]
 pub(super) struct Held {
-    requests: Vec<Request>,
+    requests: Vec<(Request, Option<ClSideQueue>)>,
     buffers: HashSet<BufferId>,
     host_size: u64,
 }
 
 impl Held {
-    pub fn push(&mut self, request: Request) {
+    pub fn push(&mut self, request: Request, side: Option<ClSideQueue>) {
         self.buffers.extend(request.buffers().map(UntypedBuffer::id));
         if let Request::Command(command) = &request {
             self.host_size += command.host_size() as u64;
         }
-        self.requests.push(request);
+        self.requests.push((request, side));
     }
 
-    pub fn take(&mut self) -> Vec<Request> {
+    pub fn take(&mut self) -> Vec<(Request, Option<ClSideQueue>)> {
         std::mem::take(self).requests
     }
 

@@ -1,21 +1,34 @@
 //! Recording commands, in an order that survives unfinished builds and a busy device.
 
 mod held;
-mod link;
+mod launch;
+mod links;
 mod recorded;
+mod results;
+mod side;
+
+use std::ops::DerefMut;
 
 use bevy::{platform::collections::HashSet, prelude::*};
-use bevy_opencl_runtime::{BufferId, BufferSlice, Kernel, Program, Queue, UntypedBuffer};
+use bevy_opencl_algorithms::Number;
+use bevy_opencl_runtime::{Area, BatchReport, BufferId, Error, Kernel, Program, UntypedBuffer};
 use bytemuck::Pod;
 use held::{Held, Request};
-pub(crate) use link::Arrival;
-use link::Link;
+pub(crate) use launch::Launch;
+use links::Links;
 use recorded::Recorded;
+pub use side::ClSideQueue;
 
 use crate::{
-    ClBuffer, ClCommand, ClError, ClErrorKind, ClKernel, ClProgram, KernelArgs, Refused, WorkSize,
-    program::Programs,
+    BuildStatus, ClBuffer, ClCommand, ClError, ClErrorKind, ClKernel, ClProgram, ClResult,
+    KernelArgs, Refused, WorkSize, program::Programs,
 };
+
+/// A finished frame.
+pub(crate) struct Arrival {
+    pub report: BatchReport,
+    pub results: Vec<ClResult>,
+}
 
 /// Fixed steps that may wait for a busy device before later ones are skipped.
 const MAX_WAITING_STEPS: u32 = 4;
@@ -39,8 +52,10 @@ pub struct ClQueue {
     frame: u64,
     max_in_flight: usize,
     paused: bool,
-    link: Option<Link>,
-    results: link::Results,
+    /// Where commands go while [`Self::on`] lends the queue.
+    side: Option<ClSideQueue>,
+    pub(crate) links: Links,
+    results: results::Results,
 }
 
 impl ClQueue {
@@ -51,7 +66,7 @@ impl ClQueue {
         size: &WorkSize,
         args: &KernelArgs,
     ) -> Result<(), Refused> {
-        self.admit(Request::Launch(kernel.clone(), *size, args.clone(), None))
+        self.admit(Launch { kernel, size, args, ping_pong: None, owner: None }.into())
     }
 
     /// Uploads `data` to `target`, starting at element `first`.
@@ -61,22 +76,50 @@ impl ClQueue {
         first: usize,
         data: impl Into<Vec<T>>,
     ) -> Result<(), Refused> {
-        let command = ClCommand::write(target, first, data.into());
-        let command = command.map_err(|error| self.refuse(error.into()))?;
+        let command = self.accept(ClCommand::write(target, first, data.into()))?;
         self.enqueue(command)
     }
 
-    /// Downloads a buffer, or a slice of one, and triggers [`ClResult`](crate::ClResult) on
+    /// Downloads a buffer or an image, or part of one, and triggers [`ClResult`] on
     /// `recipient` if that still exists.
     pub fn read<T: Pod>(
         &mut self,
-        source: impl Into<BufferSlice<T>>,
+        source: impl Into<Area<T>>,
         recipient: Entity,
     ) -> Result<(), Refused> {
         self.enqueue(self.read_command(source.into(), recipient))
     }
 
-    /// Enqueues any command, such as [`ClCommand::copy`] or [`ClCommand::clear`].
+    /// Replaces `buffer` with one of `len` elements that starts with as much of its contents as
+    /// fits. Clones of it, such as those in [`KernelArgs`], still refer to the old one.
+    pub fn resize<T: Pod>(&mut self, buffer: &mut ClBuffer<T>, len: usize) -> Result<(), Refused> {
+        let context = self.links.default_context().filter(|_| self.side.is_none());
+        let resized =
+            context.map_or_else(|| Ok(ClBuffer::zeroed(len)), |context| context.buffer(len));
+        let resized = self.accept(resized)?;
+        let copy = self.accept(ClCommand::copy_start(buffer, &resized))?;
+        self.enqueue(copy).map(|()| *buffer = resized)
+    }
+
+    /// [Sorts](bevy_opencl_algorithms::sort) `keys` on the device, and triggers [`ClResult`] with
+    /// them on `recipient`.
+    pub fn sort<K: Number>(
+        &mut self,
+        keys: impl Into<Vec<K>>,
+        recipient: Entity,
+    ) -> Result<(), Refused> {
+        let keys = ClBuffer::from_vec(keys.into());
+        let sort = self.accept(bevy_opencl_algorithms::sort(&keys))?;
+        let read = self.read_command((&keys).into(), recipient);
+        self.enqueue(owned_by(sort.then(read), Some(recipient)))
+    }
+
+    /// This queue, with its commands going to `side`: `queue.on(&side).launch(..)`.
+    pub fn on(&mut self, side: &ClSideQueue) -> impl DerefMut<Target = Self> + use<'_> {
+        self.aimed_at(Some(side))
+    }
+
+    /// Enqueues any command, such as [`ClCommand::copy`] or a [sort](bevy_opencl_algorithms::sort).
     pub fn enqueue(&mut self, command: ClCommand) -> Result<(), Refused> {
         self.admit(Request::Command(command))
     }
@@ -93,18 +136,7 @@ impl ClQueue {
         args: &KernelArgs,
         owner: Option<Entity>,
     ) -> bool {
-        let is_free = !args.buffers().any(|buffer| self.is_waiting(buffer));
-        match self.programs.find(kernel) {
-            Some(Ok(kernel)) if is_free => {
-                let command = ClCommand::launch(kernel, (*size).into(), args.0.clone());
-                self.record(owned_by(command, owner));
-                return true;
-            }
-            Some(Err(error)) => self.report(owner, error),
-            _ => {}
-        }
-        self.skip(args);
-        false
+        self.launch_if_free(Launch { kernel, size, args, ping_pong: None, owner })
     }
 
     /// The built kernel, or `None` while its program loads, builds or lacks it.
@@ -117,6 +149,11 @@ impl ClQueue {
         self.programs.last_good(program.into())
     }
 
+    /// How the latest version of a program fares on the default device.
+    pub fn build_status(&self, program: impl Into<AssetId<ClProgram>>) -> BuildStatus<'_> {
+        self.programs.status(program.into())
+    }
+
     /// Whether earlier work on `buffer` waits for a build, so that its contents are not final.
     pub fn is_waiting(&self, buffer: &UntypedBuffer) -> bool {
         self.held.touches(buffer) || self.skipped.contains(&buffer.id())
@@ -125,7 +162,8 @@ impl ClQueue {
     /// Whether the device can take this frame's work.
     pub fn is_ready(&self) -> bool {
         !self.paused
-            && self.link.as_ref().is_some_and(|link| link.unfinished() < self.max_in_flight)
+            && self.links.are_working()
+            && self.links.unfinished() < self.max_in_flight.max(1)
     }
 
     /// Stops or resumes submitting, as for a loading screen. Programs still build, commands are
@@ -145,15 +183,22 @@ impl ClQueue {
     }
 
     fn admit(&mut self, request: Request) -> Result<(), Refused> {
-        if self.link.is_none() {
+        if !self.links.are_open() {
             return Ok(());
         }
-        let is_full = self.recorded.is_full_with(&self.held);
-        if is_full && (!self.is_ready() || self.must_hold(&request)) {
+        if !self.has_room_for(&request) {
             return Err(self.refuse(ClErrorKind::Backlog));
         }
         self.route(request);
         Ok(())
+    }
+
+    fn has_room_for(&self, request: &Request) -> bool {
+        !self.recorded.is_full_with(&self.held) || self.is_ready() && !self.must_hold(request)
+    }
+
+    fn accept<T>(&mut self, made: Result<T, Error>) -> Result<T, Refused> {
+        made.map_err(|error| self.refuse(error.into()))
     }
 
     fn refuse(&mut self, reason: ClErrorKind) -> Refused {
@@ -165,105 +210,44 @@ impl ClQueue {
 
     fn must_hold(&self, request: &Request) -> bool {
         let is_building = match request {
-            Request::Launch(kernel, ..) => self.programs.is_building(kernel.program.id()),
+            Request::Launch(launch) => {
+                self.programs.is_building(launch.borrowed().kernel.program.id())
+            }
             Request::Command(_) => false,
         };
         is_building || request.buffers().any(|buffer| self.held.touches(buffer))
     }
 
-    /// Turns down later launches of this frame that share a buffer with `args`.
-    pub(crate) fn skip(&mut self, args: &KernelArgs) {
-        self.skipped.extend(args.buffers().map(UntypedBuffer::id));
-    }
-
-    /// Runs `pass`, and then forgets what it skipped.
-    pub(crate) fn with_own_skips(&mut self, pass: impl FnOnce(&mut Self)) {
-        let outer = std::mem::take(&mut self.skipped);
-        pass(self);
-        self.skipped = outer;
-    }
-
     fn route(&mut self, request: Request) {
         match request {
-            _ if self.must_hold(&request) => self.held.push(request),
+            _ if self.must_hold(&request) => self.held.push(request, self.side.clone()),
             Request::Command(command) => self.record(command),
-            Request::Launch(kernel, size, args, owner) => {
-                match self.launch_command(&kernel, size, args, owner) {
-                    Ok(command) => self.record(command),
-                    Err(error) => {
-                        // The build's own error has been reported, and an entity will try again.
-                        if owner.is_none() || !matches!(error, ClErrorKind::NotBuilt { .. }) {
-                            self.report(owner, error);
-                        }
-                        self.unlaunched.extend(owner);
-                    }
-                }
-            }
+            Request::Launch(launch) => self.record_built(launch.borrowed()),
         }
-    }
-
-    fn launch_command(
-        &self,
-        kernel: &ClKernel,
-        size: WorkSize,
-        args: KernelArgs,
-        owner: Option<Entity>,
-    ) -> Result<ClCommand, ClErrorKind> {
-        let not_built = || ClErrorKind::NotBuilt { kernel: kernel.name.to_string() };
-        let kernel = self.programs.find(kernel).ok_or_else(not_built)??;
-        // The submit thread checks every launch. Only an entity must know now, to stay armed.
-        if owner.is_some() {
-            kernel.check(size.into(), &args)?;
-        }
-        Ok(owned_by(ClCommand::launch(kernel, size.into(), args.0), owner))
-    }
-
-    /// Launches a [`ClRun::Once`](crate::ClRun::Once) entity, in order with commands by hand. It
-    /// returns false, or the entity is later among [`Self::unlaunched`], if that cannot be done.
-    pub(crate) fn launch_once(
-        &mut self,
-        kernel: &ClKernel,
-        size: &WorkSize,
-        args: &KernelArgs,
-        entity: Entity,
-    ) -> bool {
-        let is_free = !args.buffers().any(|buffer| self.skipped.contains(&buffer.id()));
-        if is_free {
-            self.route(Request::Launch(kernel.clone(), *size, args.clone(), Some(entity)));
-        }
-        is_free && self.unlaunched.pop_if(|last| *last == entity).is_none()
     }
 
     pub(crate) fn record(&mut self, command: ClCommand) {
-        if self.link.is_some() {
-            self.recorded.push(command);
+        if self.links.are_open() {
+            self.recorded.push(command, self.side.clone());
         }
     }
 
-    pub(crate) fn read_command<T: Pod>(
-        &self,
-        source: BufferSlice<T>,
-        recipient: Entity,
-    ) -> ClCommand {
+    pub(crate) fn read_command<T: Pod>(&self, source: Area<T>, recipient: Entity) -> ClCommand {
         owned_by(ClCommand::read(source, self.results.sender_for(recipient)), Some(recipient))
-    }
-
-    pub(crate) fn attach(&mut self, queue: Queue) {
-        self.link = Some(Link::new(queue));
-        self.max_in_flight = 1;
     }
 
     pub(crate) fn begin_frame(&mut self, max_in_flight: usize) {
         self.frame += 1;
-        self.max_in_flight = max_in_flight.max(1);
+        self.max_in_flight = max_in_flight;
         self.skipped.clear();
         self.recorded.carry_over(self.paused);
+        self.links.close_unused();
     }
 
     /// Call after a build has ended.
     pub(crate) fn retry_held(&mut self) {
-        for request in self.held.take() {
-            self.route(request);
+        for (request, side) in self.held.take() {
+            self.aimed_at(side.as_ref()).route(request);
         }
     }
 
@@ -277,22 +261,21 @@ impl ClQueue {
 
     pub(crate) fn admit_fixed_step(&mut self) -> bool {
         let may_wait =
-            !self.paused && self.link.is_some() && self.recorded.fixed_steps < MAX_WAITING_STEPS;
+            !self.paused && self.links.are_open() && self.recorded.fixed_steps < MAX_WAITING_STEPS;
         let admitted = may_wait || self.is_ready();
         self.recorded.fixed_steps += u32::from(admitted);
         admitted
     }
 
     pub(crate) fn submit(&mut self) {
-        let commands = std::mem::take(&mut self.recorded).commands;
-        if let Some(link) = self.link.as_mut().filter(|_| !commands.is_empty()) {
-            link.submit(self.frame, commands);
+        if let Err(error) = self.links.submit(self.frame, std::mem::take(&mut self.recorded)) {
+            self.report(None, error);
         }
     }
 
     /// The oldest finished frame. With `wait`, `None` means that nothing is in flight.
     pub(crate) fn receive(&mut self, wait: bool) -> Option<Arrival> {
-        let report = self.link.as_mut()?.receive(wait)?;
+        let report = self.links.receive(wait)?;
         Some(Arrival { results: self.results.take_through(report.number), report })
     }
 

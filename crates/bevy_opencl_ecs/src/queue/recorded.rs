@@ -1,6 +1,6 @@
 //! Commands that wait only for the device, and how much of a backlog they make.
 
-use super::held::Held;
+use super::{ClSideQueue, held::Held};
 use crate::ClCommand;
 
 /// Past any of these, commands that would have to wait are refused.
@@ -11,6 +11,8 @@ const MAX_BYTES: u64 = 4 << 30;
 #[derive(Default)]
 pub(super) struct Recorded {
     pub commands: Vec<ClCommand>,
+    /// The commands, by position, that are not for the default queue.
+    pub aside: Vec<(usize, ClSideQueue)>,
     pub fixed_steps: u32,
     host_size: u64,
     /// Frames that added commands while the device was busy.
@@ -19,7 +21,8 @@ pub(super) struct Recorded {
 }
 
 impl Recorded {
-    pub fn push(&mut self, command: ClCommand) {
+    pub fn push(&mut self, command: ClCommand, side: Option<ClSideQueue>) {
+        self.aside.extend(side.map(|side| (self.commands.len(), side)));
         self.host_size += command.host_size() as u64;
         self.has_grown = true;
         self.commands.push(command);

@@ -6,14 +6,13 @@ use bevy::{
 };
 
 use super::tables::GpuKey;
-use crate::{ClRenderSettings, DrawableFrame, ParticleStyle, Rasterizer};
-use bevy_opencl_ecs::{ClQueue, ClSettings};
+use crate::{ClRenderSettings, ParticleStyle, Rasterizer};
 
 #[derive(Resource, Default)]
-pub(super) struct Styles {
+pub(crate) struct Styles {
     /// By main-world entity.
-    pub visible: EntityHashMap<Style>,
-    pub keys: Vec<GpuKey>,
+    pub(super) visible: EntityHashMap<Style>,
+    pub(super) keys: Vec<GpuKey>,
     pub rasterizer: Rasterizer,
 }
 
@@ -26,10 +25,9 @@ pub(super) struct Style {
     pub layers: RenderLayers,
 }
 
-pub(super) fn extract_styles(
+pub(crate) fn extract_styles(
     mut styles: ResMut<Styles>,
-    mut drawable: ResMut<DrawableFrame>,
-    resources: Extract<(Res<ClQueue>, Res<ClSettings>, Res<ClRenderSettings>)>,
+    settings: Extract<Res<ClRenderSettings>>,
     entities: Extract<
         Query<(
             Entity,
@@ -41,9 +39,7 @@ pub(super) fn extract_styles(
     >,
 ) {
     let Styles { visible, keys, rasterizer } = &mut *styles;
-    let (queue, settings, render_settings) = &*resources;
-    *drawable = DrawableFrame::during(queue.frame(), settings.results);
-    *rasterizer = render_settings.rasterizer;
+    *rasterizer = settings.rasterizer;
     visible.clear();
     keys.clear();
     for (entity, style, transform, visibility, layers) in &entities {

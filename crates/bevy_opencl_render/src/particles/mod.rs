@@ -25,12 +25,13 @@ use bevy::{
     shader::load_shader_library,
 };
 use bevy_opencl_ecs::{ClPostUpdate, ClSystems};
+pub(crate) use extract::extract_styles;
 pub use from_buffer::ClParticles;
 pub use queue::Rasterizer;
 pub use stream::{ParticleCloud, ParticleStream};
 pub use style::ParticleStyle;
 
-use crate::{ClTransport, DrawableFrame};
+use crate::{ClTransport, transport::Registry};
 
 pub(crate) fn plugin(app: &mut App) {
     load_shader_library!(app, "shaders/footprint.wgsl");
@@ -38,10 +39,9 @@ pub(crate) fn plugin(app: &mut App) {
     embedded_asset!(app, "shaders/splat.wgsl");
     embedded_asset!(app, "shaders/draw.wgsl");
 
-    let (registry, streams) = stream::registry();
+    Registry::<Vec<ParticleCloud>>::install(app);
     let send = (from_buffer::send.run_if(resource_exists::<ClTransport>), style::report_invalid);
-    app.insert_resource(registry)
-        .init_resource::<from_buffer::PackKernel>()
+    app.init_resource::<from_buffer::PackKernel>()
         .add_systems(ClPostUpdate, send.chain().in_set(ClSystems::Handoff));
 
     let splat = draw::splat
@@ -53,14 +53,11 @@ pub(crate) fn plugin(app: &mut App) {
     #[cfg(feature = "pbr")]
     let splat = splat.after(bevy::pbr::main_transmissive_pass_3d);
     app.sub_app_mut(RenderApp)
-        .insert_resource(streams)
-        .init_resource::<DrawableFrame>()
         .init_resource::<extract::Styles>()
         .init_resource::<queue::ViewBatches>()
         .init_gpu_resource::<prepare::Scratch>()
         .init_gpu_resource::<pipelines::Pipelines>()
         .add_render_command::<Transparent3d, draw::DrawParticles>()
-        .add_systems(ExtractSchedule, extract::extract_styles)
         .add_systems(
             Render,
             queue::queue_views.run_if(queue::has_work).in_set(RenderSystems::Queue),

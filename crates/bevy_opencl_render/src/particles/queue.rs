@@ -23,7 +23,7 @@ use super::{
     stream::Streams,
     tables::{self, VisibleParticles},
 };
-use crate::{DrawableFrame, HandoffReceiver};
+use crate::DrawableFrame;
 
 /// With fewer particles than one to this many pixels, quads cost less than a light buffer's
 /// clearing and drawing.
@@ -58,8 +58,7 @@ pub(super) fn has_work(
     streams: Res<Streams>,
     plans: Res<ViewBatches>,
 ) -> bool {
-    !(styles.visible.is_empty() && plans.0.is_empty() && streams.registered.is_empty())
-        || streams.open.iter().any(HandoffReceiver::has_news)
+    !(styles.visible.is_empty() && plans.0.is_empty()) || streams.have_news()
 }
 
 pub(super) fn queue_views(
@@ -81,9 +80,7 @@ pub(super) fn queue_views(
     drawable: Res<DrawableFrame>,
     styles: Res<Styles>,
 ) {
-    let Streams { registered, open } = &mut *streams;
-    open.extend(registered.try_iter());
-    open.retain_mut(|stream| stream.update(*drawable, &queue));
+    streams.update(*drawable, &queue);
     plans.0.clear();
     if styles.visible.is_empty() {
         return;
@@ -99,7 +96,7 @@ pub(super) fn queue_views(
             .into();
 
         let mut visible = VisibleParticles::default();
-        for (records, clouds) in open.iter().filter_map(|stream| stream.current()) {
+        for (records, clouds) in streams.open.iter().filter_map(|stream| stream.current()) {
             visible.add(
                 records,
                 clouds,

@@ -1,7 +1,9 @@
 use bevy::prelude::*;
-use crossbeam_channel::{Receiver, Sender};
 
-use crate::{HandoffReceiver, HandoffSender, handoff};
+use crate::{
+    HandoffSender, handoff,
+    transport::{Receivers, Registry},
+};
 
 /// A hand-off whose frames are drawn as particles, for a simulation that writes them itself.
 ///
@@ -25,28 +27,10 @@ pub struct ParticleCloud {
     pub has_colors: bool,
 }
 
-type StreamReceiver = HandoffReceiver<Vec<ParticleCloud>>;
-
-#[derive(Resource)]
-pub(super) struct StreamRegistry(Sender<StreamReceiver>);
-
-#[derive(Resource)]
-pub(super) struct Streams {
-    pub registered: Receiver<StreamReceiver>,
-    pub open: Vec<StreamReceiver>,
-}
-
-pub(super) fn registry() -> (StreamRegistry, Streams) {
-    let (sender, registered) = crossbeam_channel::unbounded();
-    (StreamRegistry(sender), Streams { registered, open: Vec::new() })
-}
+pub(super) type Streams = Receivers<Vec<ParticleCloud>>;
 
 impl FromWorld for ParticleStream {
     fn from_world(world: &mut World) -> Self {
-        let (sender, receiver) = handoff();
-        if let Some(StreamRegistry(registry)) = world.get_resource() {
-            let _ = registry.send(receiver);
-        }
-        Self(sender)
+        Self(world.get_resource().map_or_else(|| handoff().0, Registry::open))
     }
 }

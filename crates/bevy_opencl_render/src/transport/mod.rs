@@ -1,6 +1,7 @@
 //! Getting a frame of data from an OpenCL buffer into a wgpu buffer, never torn.
 
 mod receiver;
+mod registry;
 mod sender;
 mod slots;
 mod staged;
@@ -23,6 +24,7 @@ use bevy::{
 use bevy_opencl_ecs::ClContext;
 use bytemuck::Pod;
 pub use receiver::{DrawableFrame, HandoffReceiver};
+pub(crate) use registry::{Receivers, Registry};
 pub use sender::{HandoffSender, OpenFrame};
 use slots::Lease;
 pub(crate) use vulkan::device_uuid;
@@ -77,6 +79,11 @@ impl ClTransport {
         Arc::ptr_eq(&self.queue.0, &queue.0)
     }
 
+    /// False once either device has been replaced.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.is_shared, &other.is_shared)
+    }
+
     fn fall_back(&self, reason: impl fmt::Display) {
         if self.is_shared.swap(false, Ordering::Relaxed) {
             warn!("OpenCL transport: staged from now on, because sharing failed: {reason}");
@@ -92,7 +99,9 @@ pub(crate) fn choose(
     queue: Res<RenderQueue>,
     current: Option<Res<ClTransport>>,
 ) {
-    let is_chosen = current.is_some_and(|current| current.serves(&queue));
+    let is_chosen = current.is_some_and(|current| {
+        current.serves(&queue) && current.context.runtime() == context.runtime()
+    });
     let Some(runtime) = context.runtime().filter(|_| !is_chosen) else { return };
     let (opencl, device) = (runtime.device(), renderer.wgpu_device().clone());
     // Otherwise an OpenCL thread could drop the last wgpu object and so unload the graphics driver.

@@ -1,5 +1,8 @@
-use bevy::{prelude::*, render::renderer::RenderQueue};
-use bevy_opencl_ecs::ResultTiming;
+use bevy::{
+    prelude::*,
+    render::{Extract, renderer::RenderQueue},
+};
+use bevy_opencl_ecs::{ClQueue, ClSettings, ResultTiming};
 use crossbeam_channel::{Receiver, TryRecvError};
 
 use super::{ClTransport, Delivery, Payload, staged, vulkan};
@@ -11,8 +14,13 @@ use super::{ClTransport, Delivery, Payload, staged, vulkan};
 pub struct DrawableFrame(pub u64);
 
 impl DrawableFrame {
-    pub(crate) fn during(frame: u64, timing: ResultTiming) -> Self {
-        Self(frame.saturating_sub(u64::from(timing == ResultTiming::NextFrame)))
+    pub(crate) fn extract(
+        mut drawable: ResMut<Self>,
+        main: Extract<(Res<ClQueue>, Res<ClSettings>)>,
+    ) {
+        let (queue, settings) = &*main;
+        drawable.0 =
+            queue.frame().saturating_sub(u64::from(settings.results == ResultTiming::NextFrame));
     }
 }
 
@@ -68,13 +76,14 @@ impl<M> HandoffReceiver<M> {
     }
 
     /// Moves on to the newest drawable frame. Call it once in each `Render` schedule, before
-    /// anything that reads the buffer is recorded. It returns false once the sender is gone.
+    /// anything that reads the buffer is recorded. It returns false once the sender is gone and
+    /// its last frame has been current.
     pub fn update(&mut self, drawable: DrawableFrame, queue: &RenderQueue) -> bool {
         loop {
             match self.deliveries.try_recv() {
                 Ok(delivery) => self.early.push(delivery),
-                Err(TryRecvError::Empty) => break,
-                Err(TryRecvError::Disconnected) => return false,
+                Err(TryRecvError::Disconnected) if self.early.is_empty() => return false,
+                Err(_) => break,
             }
         }
         self.current.take_if(|current| !current.transport.serves(queue));

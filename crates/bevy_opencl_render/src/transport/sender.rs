@@ -1,7 +1,7 @@
 use std::sync::{Arc, OnceLock};
 
 use bevy::log::error_once;
-use bevy_opencl_ecs::{ClBuffer, ClCommand, ClErrorKind, ClQueue};
+use bevy_opencl_ecs::{ClBuffer, ClCommand, ClErrorKind, ClQueue, runtime::Error};
 use bytemuck::Pod;
 use crossbeam_channel::Sender;
 
@@ -150,7 +150,7 @@ impl<T: Pod> Pool<T> {
     fn suits(&self, transport: &ClTransport, len: usize) -> bool {
         let is_shared = matches!(self.slots, PoolSlots::Shared(_));
         is_shared == (transport.kind() == Transport::Shared)
-            && self.transport.serves(&transport.queue)
+            && self.transport.is(transport)
             && (len..=4 * Self::capacity_for(len)).contains(&self.capacity)
     }
 }
@@ -175,7 +175,9 @@ impl<T: Pod, M: Send + Sync + 'static> OpenFrame<T, M> {
         let command = match slot {
             Slot::Shared(lease) => ClCommand::notify(&written, move |frame, outcome| {
                 if let Err(error) = outcome {
-                    transport.fall_back(error);
+                    if !matches!(error, Error::DeviceLost(_)) {
+                        transport.fall_back(error);
+                    }
                 } else if let Some(view) = lease.read.get().cloned() {
                     deliver(frame, transport, Payload::Shared { view, lease: Box::new(lease) });
                 }

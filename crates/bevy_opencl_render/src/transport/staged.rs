@@ -1,12 +1,10 @@
 //! The staged transport's one host copy: from OpenCL's pinned memory to memory that wgpu maps.
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
+
+use bevy_opencl_ecs::runtime::share_copy;
 
 use super::{Payload, READ_USAGES, slots::Lease};
-
-/// Below this, starting a thread costs more than it saves.
-const BYTES_PER_THREAD: usize = 2 << 20;
-const MAX_THREADS: usize = 8;
 
 /// An upload buffer, made on first use. While its slot is free, it is mapped.
 #[derive(Default)]
@@ -45,34 +43,13 @@ pub(super) fn stage(
             create("opencl_upload", wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC)?
         }
     };
-    fill(upload.0.insert(mapped), data);
+    share_copy(data, |start, part| {
+        let range = start as u64..(start + part.len()) as u64;
+        mapped.get_mapped_range_mut(range).copy_from_slice(part);
+    });
+    upload.0 = Some(mapped);
     Ok(Payload::Staged { upload, target, size: data.len() as u64 })
 }
-
-fn fill(buffer: &wgpu::Buffer, data: &[u8]) {
-    // One core moves a fraction of what the memory bus can.
-    let threads = (data.len() / BYTES_PER_THREAD).clamp(1, *COPY_THREADS);
-    let share = data.len().div_ceil(threads).next_multiple_of(4096);
-    let copy = |(index, part): (usize, &[u8])| {
-        let start = (index * share) as u64;
-        buffer.get_mapped_range_mut(start..start + part.len() as u64).copy_from_slice(part);
-    };
-    std::thread::scope(|scope| {
-        let mut parts = data.chunks(share).enumerate();
-        let own = parts.next();
-        for part in parts {
-            if std::thread::Builder::new().spawn_scoped(scope, move || copy(part)).is_err() {
-                copy(part);
-            }
-        }
-        own.map(copy);
-    });
-}
-
-static COPY_THREADS: LazyLock<usize> = LazyLock::new(|| {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    (cores / 2).clamp(1, MAX_THREADS)
-});
 
 /// Records the copy to `target`. The slot comes free once the GPU has made it.
 pub(super) fn record_copy(

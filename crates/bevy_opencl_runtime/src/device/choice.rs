@@ -3,7 +3,7 @@ use std::{cmp::Reverse, fmt, sync::Arc};
 use crate::{Device, DeviceKind, Error, Result};
 
 /// Which device to use. Where several match, the best one wins.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum DeviceChoice {
     /// The renderer's own GPU, then any GPU, then a CPU.
     #[default]
@@ -18,11 +18,19 @@ pub enum DeviceChoice {
     MostFreeMemory,
     /// See [`DeviceChoice::by_score`].
     Score(DeviceScore),
+    /// This device or sub-device.
+    Exactly(Device),
 }
 
 /// The closure of [`DeviceChoice::by_score`].
 #[derive(Clone)]
 pub struct DeviceScore(Arc<dyn Fn(&Device) -> Option<u64> + Send + Sync>);
+
+impl PartialEq for DeviceScore {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
 
 impl fmt::Debug for DeviceScore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -49,7 +57,10 @@ impl DeviceChoice {
 
     /// Finds the device across all platforms. If none matches, the error lists those that exist.
     pub fn resolve(&self, renderer: Option<&RendererGpu>) -> Result<Device> {
-        self.among(Device::all()?, renderer)
+        match self {
+            Self::Exactly(device) => Ok(device.clone()),
+            _ => self.among(Device::all()?, renderer),
+        }
     }
 
     fn among(&self, devices: &[Device], renderer: Option<&RendererGpu>) -> Result<Device> {
@@ -68,6 +79,7 @@ impl DeviceChoice {
             Self::MostFreeMemory => return Some(device.free_memory().bytes()),
             Self::Score(DeviceScore(score)) => return score(device),
             Self::Best => true,
+            Self::Exactly(wanted) => device == wanted,
             Self::Kind(kind) => device.kind() == *kind,
             Self::Index(index) => *index == position,
             Self::Name(text) => [device.name(), &device.0.platform_name]
@@ -89,6 +101,12 @@ fn rank(device: &Device, renderer: Option<&RendererGpu>) -> impl Ord + use<> {
         )
     });
     (info.kind, Reverse(likeness), info.shares_host_memory, Reverse(info.compute_units))
+}
+
+impl From<Device> for DeviceChoice {
+    fn from(device: Device) -> Self {
+        Self::Exactly(device)
+    }
 }
 
 /// Reads `best`, `gpu`, `cpu`, `most-memory`, an index below 100, or else part of a name, such as
@@ -113,6 +131,7 @@ impl fmt::Display for DeviceChoice {
             Self::Best => f.write_str("\"best\""),
             Self::MostFreeMemory => f.write_str("\"most-memory\""),
             Self::Score(_) => f.write_str("the game's requirements"),
+            Self::Exactly(device) => device.fmt(f),
             Self::Kind(kind) => write!(f, "the kind {kind}"),
             Self::Index(index) => write!(f, "the index {index}"),
             Self::Name(text) => write!(f, "the name {text:?}"),
@@ -143,6 +162,7 @@ mod tests {
             memory: if kind == DeviceKind::Cpu { 64 } else { 24 },
             max_buffer_size: 0,
             local_memory: 0,
+            alignment: 1,
             max_local_sizes: Vec::new(),
         }))
     }

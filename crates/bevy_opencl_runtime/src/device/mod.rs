@@ -62,6 +62,8 @@ pub(crate) struct DeviceInfo {
     pub memory: u64,
     pub max_buffer_size: u64,
     pub local_memory: u64,
+    /// In bytes, for the start of a sub-buffer.
+    pub alignment: usize,
     pub max_local_sizes: Vec<usize>,
     /// By the buffers of every context on the device and its sub-devices.
     pub memory_in_use: AtomicU64,
@@ -106,6 +108,7 @@ impl Device {
             memory: device.global_mem_size()?,
             max_buffer_size: device.max_mem_alloc_size()?,
             local_memory: device.local_mem_size()?,
+            alignment: (device.mem_base_addr_align()? as usize / 8).max(1),
             max_local_sizes: device.max_work_item_sizes()?,
             memory_in_use: AtomicU64::new(0),
             sub_device,
@@ -157,6 +160,21 @@ impl Device {
     /// The largest single buffer in bytes.
     pub fn max_buffer_size(&self) -> u64 {
         self.0.max_buffer_size
+    }
+
+    /// The most work items in a work-group along the first axis.
+    pub fn max_group_width(&self) -> usize {
+        self.0.max_local_sizes.first().copied().unwrap_or(1)
+    }
+
+    /// Local memory for one work-group, in bytes.
+    pub fn local_memory(&self) -> u64 {
+        self.0.local_memory
+    }
+
+    /// A slice that is passed to a kernel starts at a multiple of this many bytes.
+    pub fn slice_alignment(&self) -> usize {
+        self.0.alignment
     }
 
     /// Whether the driver offers an extension, such as `cl_khr_fp64`.

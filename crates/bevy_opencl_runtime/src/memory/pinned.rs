@@ -2,21 +2,21 @@
 
 use std::{
     ffi::c_void,
-    fmt, ptr,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    fmt,
+    sync::{Arc, Mutex, Weak},
     time::{Duration, Instant},
 };
 
 use bytemuck::Pod;
 use cl3::{command_queue as cl_queue, memory as cl_memory};
 
-use super::create_buffer;
+use super::{HostBytes, Region, create_buffer, transfer};
 use crate::{
     BufferId, Context, Error, Result,
-    command::Region,
     context::Resident,
     data_type::HostType,
-    driver::{Owned, Raw, failed},
+    driver::{Owned, Raw},
+    threads::{copy_in_parallel, lock},
 };
 
 /// The contents of a buffer, downloaded to the host. Dropping it recycles the memory.
@@ -42,6 +42,17 @@ impl HostData {
         })
     }
 
+    /// Copies the elements to `target`, which is as long, on several cores if they are many.
+    pub fn copy_to<T: Pod>(&self, target: &mut [T]) -> Result<()> {
+        let (held, room) = (self.slice::<T>()?.len(), target.len());
+        Error::require(
+            held == room,
+            format_args!("{held} elements cannot fill a slice of {room}"),
+        )?;
+        copy_in_parallel(self.bytes(), bytemuck::cast_slice_mut(target));
+        Ok(())
+    }
+
     /// The raw bytes.
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: The block holds at least `size` bytes. The queue hands this value out only after
@@ -54,15 +65,27 @@ impl HostData {
         self.source
     }
 
+    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: The block holds at least `size` bytes. No download into it is under way, since
+        // the queue hands out no reference during one.
+        unsafe { std::slice::from_raw_parts_mut(self.address().cast(), self.size) }
+    }
+
     pub(crate) fn address(&self) -> *mut c_void {
         self.block.as_ref().expect("only drop takes the block").address.0
+    }
+}
+
+impl HostBytes for HostData {
+    fn bytes(&self) -> &[u8] {
+        self.bytes()
     }
 }
 
 impl Drop for HostData {
     fn drop(&mut self) {
         if let (Some(pool), Some(block)) = (self.pool.upgrade(), self.block.take()) {
-            pool.lock().push((Instant::now(), block));
+            lock(&pool).push((Instant::now(), block));
         }
     }
 }
@@ -85,54 +108,25 @@ impl Block {
     fn new(context: &Context, capacity: usize) -> Result<Self> {
         let flags = cl_memory::CL_MEM_READ_WRITE | cl_memory::CL_MEM_ALLOC_HOST_PTR;
         let buffer = create_buffer(context, flags, capacity)?;
-        let queue = context.service_queue().raw();
-        let access = cl_memory::CL_MAP_READ | cl_memory::CL_MAP_WRITE;
-        let mut address = ptr::null_mut();
-        // SAFETY: A blocking map of exactly the buffer, whose event is released at once.
-        unsafe {
-            cl_queue::enqueue_map_buffer(
-                queue,
-                buffer.raw(),
-                1,
-                access,
-                0,
-                capacity,
-                &mut address,
-                0,
-                ptr::null(),
-            )
-            .map(|event| Owned::event(event))
-            .map_err(failed("clEnqueueMapBuffer"))?;
-        }
-        Ok(Self { buffer, address: Raw(address), capacity, service_queue: Raw(queue) })
+        let queue = context.service_queue();
+        let address = transfer::map(queue, (&buffer, &(0..capacity).into()))?;
+        Ok(Self { buffer, address: Raw(address), capacity, service_queue: Raw(queue.raw()) })
     }
 }
 
 impl Drop for Block {
     fn drop(&mut self) {
-        let (queue, buffer) = (self.service_queue.0, self.buffer.raw());
         // SAFETY: A context finishes its releases before it drops its service queue, and nothing
         // borrows the mapping any more.
-        unsafe {
-            let _ =
-                cl_queue::enqueue_unmap_mem_object(queue, buffer, self.address.0, 0, ptr::null())
-                    .map(|event| Owned::event(event));
-        }
-        let _ = cl_queue::finish(queue);
+        let _ = unsafe { transfer::unmap(self.service_queue.0, &self.buffer, self.address.0) };
+        let _ = cl_queue::finish(self.service_queue.0);
     }
 }
 
-#[derive(Default)]
-struct FreeBlocks(Mutex<Vec<(Instant, Resident<Block>)>>);
-
-impl FreeBlocks {
-    fn lock(&self) -> MutexGuard<'_, Vec<(Instant, Resident<Block>)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+type FreeBlocks = Mutex<Vec<(Instant, Resident<Block>)>>;
 
 /// Reuses blocks, because pinning memory costs far more than filling it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct PinnedPool(Arc<FreeBlocks>);
 
 impl PinnedPool {
@@ -141,12 +135,12 @@ impl PinnedPool {
 
     /// Room for a download of `source`.
     pub fn reserve(&self, context: &Context, source: &Region) -> Result<HostData> {
-        let size = source.bytes.len();
+        let size = source.size();
         // A download of a growing part of a buffer keeps its block until it has doubled.
         let whole = source.buffer.len() * source.buffer.element_size();
         let capacity = size.next_power_of_two().min(whole).max(4096);
         let reused = {
-            let mut free = self.0.lock();
+            let mut free = lock(&self.0);
             let newest = free.iter().rposition(|(_, block)| block.capacity == capacity);
             newest.map(|index| free.remove(index).1)
         };
@@ -163,9 +157,16 @@ impl PinnedPool {
         })
     }
 
+    /// A copy of `data`, which is as long as `target`.
+    pub fn stage(&self, context: &Context, target: &Region, data: &[u8]) -> Result<HostData> {
+        let mut staged = self.reserve(context, target)?;
+        copy_in_parallel(data, staged.bytes_mut());
+        Ok(staged)
+    }
+
     /// Frees the blocks that have gone unused.
     pub fn trim(&self) {
         let now = Instant::now();
-        self.0.lock().retain(|(freed, _)| now - *freed < Self::IDLE_LIFE);
+        lock(&self.0).retain(|(freed, _)| now - *freed < Self::IDLE_LIFE);
     }
 }

@@ -2,12 +2,14 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use crossbeam_channel::Sender;
 
-use crate::{Context, Program, Result, driver::Worker};
+use crate::{Context, Program, Result, Worker, threads::CORES};
+
+type Build = Box<dyn FnOnce(&Context) -> Result<Program> + Send>;
 
 /// Builds programs on background threads. Dropping it waits for the builds that are still wanted.
 pub struct Compiler {
     // Fields drop in order: closing the channel ends the threads.
-    jobs: Sender<(String, Weak<OnceLock<Result<Program>>>)>,
+    jobs: Sender<(Build, Weak<OnceLock<Result<Program>>>)>,
     workers: Vec<Worker>,
 }
 
@@ -17,29 +19,31 @@ pub struct PendingProgram(Arc<OnceLock<Result<Program>>>);
 impl Compiler {
     /// Starts the threads, leaving at least half of the cores to the game.
     pub fn new(context: &Context) -> Result<Self> {
-        let (jobs, waiting) = crossbeam_channel::unbounded::<(String, Weak<OnceLock<_>>)>();
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let (jobs, waiting) = crossbeam_channel::unbounded::<(Build, Weak<OnceLock<_>>)>();
         let start = || {
             let (context, waiting) = (context.clone(), waiting.clone());
             Worker::spawn("OpenCL build", move || {
-                for (source, outcome) in waiting {
+                for (build, outcome) in waiting {
                     if let Some(outcome) = outcome.upgrade() {
-                        outcome.get_or_init(|| Program::build(&context, &source));
+                        outcome.get_or_init(|| build(&context));
                     }
                 }
             })
         };
         let mut compiler = Self { jobs, workers: Vec::new() };
-        for _ in 0..(cores / 2).clamp(1, 4) {
+        for _ in 0..(*CORES / 2).clamp(1, 4) {
             compiler.workers.push(start()?);
         }
         Ok(compiler)
     }
 
-    /// Starts building `source` and returns at once.
-    pub fn build(&self, source: String) -> PendingProgram {
+    /// Starts a build, such as [`Program::build_with`], and returns at once.
+    pub fn start(
+        &self,
+        build: impl FnOnce(&Context) -> Result<Program> + Send + 'static,
+    ) -> PendingProgram {
         let outcome = Arc::default();
-        let _ = self.jobs.send((source, Arc::downgrade(&outcome)));
+        let _ = self.jobs.send((Box::new(build), Arc::downgrade(&outcome)));
         PendingProgram(outcome)
     }
 }

@@ -1,21 +1,22 @@
 use std::{
     ffi::c_void,
     fmt, ptr,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use cl3::kernel as cl_kernel;
 
 use super::{
-    parameterless,
+    Recipe, parameterless,
     signature::{Parameter, Signature, kernel_name},
 };
 use crate::{
-    ArgError, Args, Context, Error, NdRange, Result, UntypedBuffer,
+    Access, ArgError, ArgKey, Args, Context, Error, NdRange, Result,
     args::ArgValue,
     context::Resident,
     driver::{Owned, failed, library, status},
     range::GroupLimits,
+    threads::lock,
 };
 
 /// One `kernel` function of a built [`Program`](super::Program). Clones are cheap.
@@ -27,15 +28,22 @@ pub(super) struct KernelInner {
     pub signature: Signature,
     limits: GroupLimits,
     own_local_memory: u64,
-    device_local_memory: u64,
+    private_memory: u64,
+    preferred_multiple: usize,
+    recipe: Option<Arc<Recipe>>,
     /// Locked from the first argument to the launch, since arguments are state on the handle.
     handle: Resident<Mutex<Owned>>,
 }
 
 impl KernelInner {
-    pub fn new(context: &Context, handle: Owned) -> Result<Self> {
+    pub fn from_source(context: &Context, handle: Owned) -> Result<Self> {
         let mut signature = Signature::query(&handle)?;
-        parameterless::hide_padding(&handle, &mut signature)?;
+        parameterless::hide_padding(&mut signature);
+        Self::new(context, handle, signature)
+    }
+
+    pub fn new(context: &Context, handle: Owned, signature: Signature) -> Result<Self> {
+        parameterless::set_padding(&handle, &signature)?;
         let query = |what| {
             cl_kernel::get_kernel_work_group_info(handle.raw(), context.raw_device(), what)
                 .map_err(failed("clGetKernelWorkGroupInfo"))
@@ -50,15 +58,16 @@ impl KernelInner {
                 required: required.try_into().ok().filter(|size| *size != [0; 3]),
             },
             own_local_memory: query(cl_kernel::CL_KERNEL_LOCAL_MEM_SIZE)?.to_ulong(),
-            device_local_memory: context.device().0.local_memory,
+            private_memory: query(cl_kernel::CL_KERNEL_PRIVATE_MEM_SIZE)?.to_ulong(),
+            preferred_multiple: query(cl_kernel::CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE)?
+                .to_size(),
+            recipe: None,
             handle: context.adopt(Mutex::new(handle), 0),
         })
     }
-}
 
-impl From<KernelInner> for Kernel {
-    fn from(inner: KernelInner) -> Self {
-        Self(Arc::new(inner))
+    pub fn share(self, recipe: Option<Arc<Recipe>>) -> Kernel {
+        Kernel(Arc::new(Self { recipe, ..self }))
     }
 }
 
@@ -73,6 +82,53 @@ impl Kernel {
         self.0.limits.items
     }
 
+    /// Work-groups run best at a multiple of this many items.
+    pub fn preferred_group_multiple(&self) -> usize {
+        self.0.preferred_multiple
+    }
+
+    /// Its `reqd_work_group_size`, if it has one.
+    pub fn required_group_size(&self) -> Option<[usize; 3]> {
+        self.0.limits.required
+    }
+
+    /// Bytes of local memory that it declares itself.
+    pub fn local_memory(&self) -> u64 {
+        self.0.own_local_memory
+    }
+
+    /// Bytes of private memory for each work item.
+    pub fn private_memory(&self) -> u64 {
+        self.0.private_memory
+    }
+
+    /// Its parameters, in order.
+    pub fn parameters(&self) -> &[Parameter] {
+        &self.0.signature.parameters
+    }
+
+    /// The `cl_kernel`, valid while this lives. Launches set its arguments from a queue's thread.
+    pub fn raw(&self) -> *mut c_void {
+        lock(&self.0.handle).raw()
+    }
+
+    pub(super) fn signature(&self) -> &Signature {
+        &self.0.signature
+    }
+
+    pub(crate) fn access(&self, key: &ArgKey) -> Access {
+        let position = self.0.signature.position(key);
+        position.map_or(Access::Read, |position| self.parameters()[position].access())
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        self.0.handle.context()
+    }
+
+    pub(crate) fn recipe(&self) -> Option<&Arc<Recipe>> {
+        self.0.recipe.as_ref()
+    }
+
     pub(crate) fn shared_name(&self) -> &Arc<str> {
         &self.0.name
     }
@@ -82,29 +138,41 @@ impl Kernel {
         self.bind(range, args).map(drop)
     }
 
+    /// The part of [`check`](Self::check) that is the same on every device.
+    pub fn check_types(&self, args: &Args) -> Result<()> {
+        let bound = self.0.signature.bind(args).map(drop);
+        bound.map_err(|problem| Error::Argument { kernel: self.0.name.clone(), problem })
+    }
+
     fn bind<'a>(
         &'a self,
         range: NdRange,
         args: &'a Args,
     ) -> Result<(NdRange, Vec<(&'a Parameter, &'a ArgValue)>)> {
-        let KernelInner {
-            name,
-            signature,
-            limits,
-            own_local_memory,
-            device_local_memory: limit,
-            ..
-        } = &*self.0;
+        let KernelInner { name, signature, limits, own_local_memory, .. } = &*self.0;
         let bad_argument = |problem| Error::Argument { kernel: name.clone(), problem };
         let bound = signature.bind(args).map_err(bad_argument)?;
         let range = (range.fitted(limits))
             .map_err(|problem| Error::WorkSize { kernel: name.clone(), problem })?;
-        let bytes = bound.iter().fold(*own_local_memory, |total, (_, value)| match value {
-            ArgValue::Local(bytes) => total.saturating_add(*bytes as u64),
-            _ => total,
-        });
-        if bytes > *limit {
-            return Err(bad_argument(ArgError::LocalMemory { bytes, limit: *limit }));
+        let device = self.context().device();
+        let (limit, alignment) = (device.local_memory(), device.slice_alignment());
+        let mut bytes = *own_local_memory;
+        for (parameter, value) in &bound {
+            match value {
+                ArgValue::Local(memory) => {
+                    let size = memory.bytes(range.group_items());
+                    let size = size.ok_or_else(|| bad_argument(ArgError::NoLocalSize))?;
+                    bytes = bytes.saturating_add(size as u64);
+                }
+                ArgValue::SubBuffer(region) if region.extent.bytes.start % alignment != 0 => {
+                    let (name, start) = (parameter.name().to_owned(), region.extent.bytes.start);
+                    return Err(bad_argument(ArgError::Misaligned { name, start, alignment }));
+                }
+                _ => {}
+            }
+        }
+        if bytes > limit {
+            return Err(bad_argument(ArgError::LocalMemory { bytes, limit }));
         }
         Ok((range, bound))
     }
@@ -112,14 +180,13 @@ impl Kernel {
     /// Checks and enqueues a launch. Returns its event if `timed` and it has any work items.
     ///
     /// # Safety
-    /// `queue` belongs to `context`, and `handle_of` returns live buffers of `context`.
+    /// `queue` belongs to the kernel's context, as do the live objects that `object_for` returns.
     pub(crate) unsafe fn enqueue(
         &self,
-        context: &Context,
         queue: *mut c_void,
         range: NdRange,
         args: &Args,
-        mut handle_of: impl FnMut(&UntypedBuffer) -> Result<*mut c_void>,
+        mut object_for: impl FnMut(&ArgValue) -> Result<*mut c_void>,
         timed: bool,
     ) -> Result<Option<Owned>> {
         let (range, bound) = self.bind(range, args)?;
@@ -127,7 +194,7 @@ impl Kernel {
             return Ok(None);
         }
 
-        let kernel = self.0.handle.within(context)?.lock().unwrap_or_else(PoisonError::into_inner);
+        let kernel = lock(&self.0.handle);
         for (index, (parameter, value)) in bound.into_iter().enumerate() {
             let set = |size, address: *const c_void| {
                 // SAFETY: `bind` matched the value's kind to the parameter, and each call below
@@ -135,15 +202,17 @@ impl Kernel {
                 unsafe { cl_kernel::set_kernel_arg(kernel.raw(), index as u32, size, address) }
             };
             match value {
-                ArgValue::Value(_, bytes) => {
-                    let padded = parameter.pad(bytes);
+                ArgValue::Value(host, bytes) => {
+                    let padded = parameter.pad(host, bytes);
                     set(padded.len(), padded.as_ptr().cast())
                 }
-                ArgValue::Buffer(buffer) => {
-                    let handle = handle_of(buffer)?;
-                    set(size_of_val(&handle), (&raw const handle).cast())
+                ArgValue::Local(memory) => {
+                    set(memory.bytes(range.group_items()).unwrap_or_default(), ptr::null())
                 }
-                ArgValue::Local(bytes) => set(*bytes, ptr::null()),
+                _ => {
+                    let object = object_for(value)?;
+                    set(size_of_val(&object), (&raw const object).cast())
+                }
             }
             .map_err(failed("clSetKernelArg"))?;
         }

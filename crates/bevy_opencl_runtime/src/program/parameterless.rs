@@ -27,9 +27,14 @@ pub(super) fn padded(source: &str, kernels: &[Owned]) -> Result<String> {
     Ok(macros + source)
 }
 
-/// Gives an added parameter its value for good, and takes it out of the signature.
-pub(super) fn hide_padding(kernel: &Owned, signature: &mut Signature) -> Result<()> {
-    if signature.parameters.pop_if(|parameter| parameter.name == PADDING).is_some() {
+/// Takes an added parameter out of the signature.
+pub(super) fn hide_padding(signature: &mut Signature) {
+    signature.parameters.pop_if(|parameter| parameter.name() == PADDING);
+}
+
+/// Gives a hidden parameter its value for good.
+pub(super) fn set_padding(kernel: &Owned, signature: &Signature) -> Result<()> {
+    if signature.parameters.is_empty() && parameter_count(kernel)? == 1 {
         let zero = 0_i32;
         // SAFETY: The kernel's only parameter is an `int`, and no other thread has the kernel yet.
         unsafe {

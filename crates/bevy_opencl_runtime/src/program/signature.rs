@@ -1,12 +1,14 @@
 //! A kernel's parameters, and the check of arguments against them. Drivers check only sizes, if
 //! that, and some crash on a number passed for a pointer.
 
-use std::{borrow::Cow, fmt};
+use std::{any::TypeId, borrow::Cow, fmt};
 
 use cl3::kernel as cl_kernel;
+use glam::{Mat3, Mat3A};
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    ArgError, ArgKey, Args, Result,
+    Access, ArgError, ArgKey, Args, Result,
     args::ArgValue,
     data_type::{HostType, Vector},
     driver::{Owned, failed},
@@ -27,21 +29,24 @@ pub(super) fn parameter_count(kernel: &Owned) -> Result<u32> {
     Ok(count.map_err(failed("clGetKernelInfo"))?.to_uint())
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Signature {
     pub parameters: Vec<Parameter>,
 }
 
-pub(super) struct Parameter {
-    pub name: String,
+/// One of a [`Kernel`](super::Kernel)'s parameters.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Parameter {
+    name: String,
     passing: Passing,
+    is_read_only: bool,
     /// The value's type, or the type pointed to.
-    pub type_name: String,
-    pub vector: Option<Vector>,
-    /// The size of that type; `None` for `void` and for a struct that could not be measured.
-    pub size: Option<usize>,
+    pub(super) type_name: String,
+    pub(super) vector: Option<Vector>,
+    pub(super) size: Option<usize>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Passing {
     Value,
     Global,
@@ -57,6 +62,13 @@ impl Signature {
         Ok(Self { parameters: parameters.collect::<Result<_>>()? })
     }
 
+    pub fn position(&self, key: &ArgKey) -> Option<usize> {
+        match key {
+            ArgKey::Name(name) => self.parameters.iter().position(|known| known.name == *name),
+            ArgKey::Position(position) => Some(*position).filter(|at| *at < self.parameters.len()),
+        }
+    }
+
     /// Pairs each parameter, in order, with an argument that fits it.
     pub fn bind<'a>(
         &'a self,
@@ -64,11 +76,7 @@ impl Signature {
     ) -> Result<Vec<(&'a Parameter, &'a ArgValue)>, ArgError> {
         let mut values = vec![None; self.parameters.len()];
         for (key, arg) in args.entries() {
-            let position = match key {
-                ArgKey::Name(name) => self.parameters.iter().position(|known| known.name == *name),
-                ArgKey::Position(position) => Some(*position).filter(|_| *position < values.len()),
-            };
-            let position = position.ok_or_else(|| ArgError::Unknown {
+            let position = self.position(key).ok_or_else(|| ArgError::Unknown {
                 key: key.to_string(),
                 given: arg.to_string(),
                 signature: self.to_string(),
@@ -113,11 +121,34 @@ impl Parameter {
         };
         let (vector, size) = Vector::parse(&type_name).unzip();
         let name = name_in_source(query(cl_kernel::CL_KERNEL_ARG_NAME)?.into());
-        Ok(Self { name, passing, type_name, vector, size })
+        let qualifiers = query(cl_kernel::CL_KERNEL_ARG_TYPE_QUALIFIER)?.to_ulong();
+        let is_read_only = match passing {
+            Passing::Opaque => access == cl_kernel::CL_KERNEL_ARG_ACCESS_READ_ONLY,
+            Passing::Global => qualifiers & u64::from(cl_kernel::CL_KERNEL_ARG_TYPE_CONST) != 0,
+            Passing::Constant | Passing::Value => true,
+            Passing::Local => false,
+        };
+        Ok(Self { name, passing, is_read_only, type_name, vector, size })
+    }
+
+    /// Its name in the source.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The size of its type, or of the type that it points to; `None` for `void`, images, samplers
+    /// and incomplete structs.
+    pub fn size(&self) -> Option<usize> {
+        self.size
+    }
+
+    /// Whether the kernel may write through it.
+    pub fn access(&self) -> Access {
+        if self.is_read_only { Access::Read } else { Access::Write }
     }
 
     /// Whether only the compiler knows the size of its type.
-    pub fn needs_measuring(&self) -> bool {
+    pub(super) fn needs_measuring(&self) -> bool {
         let carries_data = !matches!(self.passing, Passing::Opaque | Passing::Local);
         carries_data && self.size.is_none() && self.type_name != "void"
     }
@@ -125,10 +156,13 @@ impl Parameter {
     fn accepts(&self, value: &ArgValue) -> bool {
         match (self.passing, value) {
             (Passing::Value, ArgValue::Value(host, _)) => self.accepts_value(host),
-            (Passing::Global | Passing::Constant, ArgValue::Buffer(buffer)) => {
-                self.accepts_elements(&buffer.element())
-            }
-            (Passing::Local, ArgValue::Local(bytes)) => *bytes > 0,
+            (Passing::Global | Passing::Constant, _) => value.buffer().is_some_and(|buffer| {
+                buffer.layout().is_none() && self.accepts_elements(&buffer.element())
+            }),
+            (Passing::Local, ArgValue::Local(memory)) => memory.bytes(Some(1)) > Some(0),
+            (Passing::Opaque, ArgValue::Sampler(_)) => self.type_name == "sampler_t",
+            (Passing::Opaque, ArgValue::Buffer(image)) => (image.layout())
+                .is_some_and(|layout| self.type_name.ends_with(layout.shape.kind().type_name())),
             _ => false,
         }
     }
@@ -137,7 +171,7 @@ impl Parameter {
         match (self.vector, host.vector()) {
             (Some(expected), Some(given)) if expected == given => true,
             (Some(expected), Some(given)) if expected.scalar != given.scalar => false,
-            _ => self.size == Some(host.size),
+            _ => self.size == Some(host.size) || self.widens_matrix(host),
         }
     }
 
@@ -150,8 +184,18 @@ impl Parameter {
         }
     }
 
-    /// A packed `Vec3` becomes a `float3`, which has a fourth, unused lane.
-    pub fn pad<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+    fn widens_matrix(&self, host: &HostType) -> bool {
+        host.id == TypeId::of::<Mat3>()
+            && self.type_name == "mat3"
+            && self.size == Some(size_of::<Mat3A>())
+    }
+
+    /// A packed `Vec3` becomes a `float3`, which has a fourth, unused lane. So do a `Mat3`'s columns.
+    pub(super) fn pad<'a>(&self, host: &HostType, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        if self.widens_matrix(host) {
+            let wide = Mat3A::from(bytemuck::pod_read_unaligned::<Mat3>(bytes));
+            return bytemuck::bytes_of(&wide).to_vec().into();
+        }
         let mut bytes = Cow::Borrowed(bytes);
         if let Some(size) = self.size.filter(|size| *size > bytes.len()) {
             bytes.to_mut().resize(size, 0);
@@ -159,7 +203,8 @@ impl Parameter {
         bytes
     }
 
-    fn declared_type(&self) -> String {
+    /// Its type, such as `global float*`.
+    pub fn declared_type(&self) -> String {
         let name = &self.type_name;
         match self.passing {
             Passing::Value | Passing::Opaque => name.clone(),
@@ -176,7 +221,6 @@ impl Parameter {
             (Passing::Global | Passing::Constant, Some(size)) => {
                 format!("`{declared}` ({size} bytes each)")
             }
-            (Passing::Opaque, _) => format!("`{declared}`, which is not supported"),
             _ => format!("`{declared}`"),
         }
     }

@@ -1,27 +1,37 @@
 //! Asks the device about a program's own types, of which queries report only the name.
 
-use std::{collections::BTreeSet, fmt::Write, sync::mpsc};
+use std::{collections::BTreeSet, fmt::Write};
 
-use super::{KernelInner, compile, create_kernels};
+use super::{BuildOptions, KernelInner, compile};
 use crate::{
-    Args, Buffer, Command, Context, Kernel, NdRange, Profiling, Queue, Result, data_type::Vector,
+    Args, Buffer, Command, Context, Error, NdRange, Profiling, Queue, Result, data_type::Vector,
 };
 
 const PROBE: &str = "bevy_opencl_type_sizes";
 
 /// Fills in the size of each struct or typedef among the kernels' parameters, and the built-in type
 /// that a typedef stands for. If one has no size, as an incomplete struct does, the others are
-/// measured one by one.
-pub(super) fn measure(context: &Context, source: &str, kernels: &mut [KernelInner]) {
+/// measured one by one. Returns false if the device failed, so that another try could learn more.
+pub(super) fn measure(
+    context: &Context,
+    source: &str,
+    options: &BuildOptions,
+    kernels: &mut [KernelInner],
+) -> bool {
     let parameters = kernels.iter_mut().flat_map(|kernel| &mut kernel.signature.parameters);
     let parameters: Vec<_> = parameters.filter(|parameter| parameter.needs_measuring()).collect();
     let names: BTreeSet<_> =
         parameters.iter().map(|parameter| parameter.type_name.clone()).collect();
     let names = Vec::from_iter(names);
     if names.is_empty() {
-        return;
+        return true;
     }
-    let sizes_of = |names: &[String]| run_probe(context, source, names).ok().flatten();
+    let mut device_worked = true;
+    let mut sizes_of = |names: &[String]| {
+        let sizes = run_probe(context, source, options, names);
+        device_worked &= matches!(sizes, Ok(_) | Err(Error::Build { .. }));
+        sizes.ok().flatten()
+    };
     let sizes: Vec<_> = match sizes_of(&names) {
         Some(sizes) => sizes.into_iter().map(Some).collect(),
         None => names.chunks(1).map(|name| sizes_of(name)?.pop()).collect(),
@@ -36,6 +46,7 @@ pub(super) fn measure(context: &Context, source: &str, kernels: &mut [KernelInne
         parameter.vector = built_in.and_then(|name| Some(Vector::parse(&name)?.0));
         parameter.size = Some(size as usize);
     }
+    device_worked
 }
 
 /// A kernel that writes each type's size, and its place in [`Vector::names`] from 1, or 0.
@@ -60,22 +71,24 @@ fn probe_source(context: &Context, names: &[String]) -> String {
     source + "}"
 }
 
-fn run_probe(context: &Context, source: &str, names: &[String]) -> Result<Option<Vec<[u32; 2]>>> {
+fn run_probe(
+    context: &Context,
+    source: &str,
+    options: &BuildOptions,
+    names: &[String],
+) -> Result<Option<Vec<[u32; 2]>>> {
     let source = format!("{source}\n{}", probe_source(context, names));
-    let kernels = create_kernels(&compile(context, &source)?)?.into_iter();
-    let mut kernels = kernels.filter_map(|kernel| KernelInner::new(context, kernel).ok());
+    let kernels = compile::create_kernels(&compile::from_source(context, &source, options)?)?;
+    let mut kernels =
+        kernels.into_iter().filter_map(|kernel| KernelInner::from_source(context, kernel).ok());
     let Some(probe) = kernels.find(|kernel| &*kernel.name == PROBE) else { return Ok(None) };
 
     let sizes = Buffer::<[u32; 2]>::zeroed(names.len());
-    let (sender, receiver) = mpsc::channel();
     let queue = Queue::new(context, Profiling::Off)?;
-    let commands = vec![
-        Command::launch(Kernel::from(probe), NdRange::linear(1), Args::new().with(0, &sizes)),
-        Command::read(&sizes, move |_, data| drop(sender.send(data.slice().map(<[_]>::to_vec)))),
-    ];
-    queue.submit(0, commands);
-    match queue.reports().recv().ok().and_then(|report| report.failures.into_iter().next()) {
-        Some(failure) => Err(failure.error),
-        None => receiver.recv().ok().transpose(),
-    }
+    queue.run([Command::launch(
+        probe.share(None),
+        NdRange::linear(1),
+        Args::new().with(0, &sizes),
+    )])?;
+    Ok(Some(queue.read(&sizes)?.slice()?.to_vec()))
 }

@@ -1,66 +1,106 @@
-//! Waits for a batch and delivers its results.
+//! The completion thread: waits for each batch and delivers its results.
 
-use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use cl3::event as cl_event;
+use crossbeam_channel::Receiver;
 
-use super::{Batch, BatchReport, Failure, timing::Timeline};
+use super::{
+    Batch, BatchReport, Failure, QueueId,
+    encoder::Held,
+    timing::{Estimator, Timeline},
+};
 use crate::{
-    Context, Error, HostData, Result,
-    command::Action,
+    Command, Context, Error, Result,
+    command::{Action, Read},
     driver::{Owned, failed},
+    threads::isolate,
 };
 
-/// A batch that the driver has.
+/// A batch that the submit thread is done with.
 pub(super) struct Running {
+    pub batch: Batch,
+    /// An error if none of it was enqueued.
+    pub on_device: Result<OnDevice>,
+}
+
+// Fields drop in order: events are released before their context.
+pub(super) struct OnDevice {
     /// Completes after the batch's last command.
     pub end: Result<Owned>,
     pub timeline: Timeline,
-    pub batch: Batch,
-    /// For each command: whether it was enqueued, and the memory that a read fills.
-    pub outcomes: Vec<Result<Option<HostData>>>,
+    /// Whether each command was enqueued.
+    pub outcomes: Vec<Result<()>>,
     pub failures: Vec<Failure>,
-    pub _context: Context,
+    pub held: Held,
+    pub context: Context,
 }
 
-pub(super) fn finish(running: Running) -> BatchReport {
-    let Running { end, timeline, batch, outcomes, mut failures, _context } = running;
-    let Batch { number, submitted, commands } = batch;
-    let ran = end.and_then(|end| wait(&end));
-    failures.extend(ran.clone().err().map(|error| Failure { tag: None, error }));
+pub(super) fn serve(queue: QueueId, running: &Receiver<Running>) {
+    let mut estimator = Estimator::new(queue);
+    for Running { batch, on_device } in running {
+        let Batch { number, submitted, commands, signal, reporter, .. } = batch;
+        let (mut outcomes, mut failures, mut timings) = Default::default();
+        let ran = on_device.and_then(|on_device| {
+            let OnDevice { end, timeline, held: _held, context, .. } = &on_device;
+            let ran = end.as_ref().map_err(Clone::clone).and_then(wait);
+            if ran.is_err() {
+                context.check_health();
+            }
+            // Whatever else went wrong on a lost device follows from that.
+            context.check_not_lost()?;
+            timings = estimator.timings(timeline, end.as_ref().ok());
+            (outcomes, failures) = (on_device.outcomes, on_device.failures);
+            ran
+        });
+        drop(signal);
 
-    // Whoever is notified of a buffer also answers for its failure.
-    let mut notified = Vec::new();
-    for (command, outcome) in commands.into_iter().zip(outcomes) {
+        let mut delivery = Delivery { number, ran, failures, notified: Vec::new() };
+        let mut outcomes = outcomes.into_iter();
+        for command in commands {
+            delivery.deliver(command, outcomes.next().unwrap_or(Ok(())));
+        }
+        let Delivery { ran, mut failures, notified, .. } = delivery;
+        // Whoever is notified of a buffer also answers for its failure.
+        failures.retain(|failure| !notified.contains(&failure.error));
+        failures.splice(..0, ran.err().map(|error| Failure { tag: None, error }));
+        let finished = Instant::now();
+        let _ = reporter.send(BatchReport { number, submitted, finished, timings, failures });
+    }
+}
+
+struct Delivery {
+    number: u64,
+    ran: Result<()>,
+    failures: Vec<Failure>,
+    notified: Vec<Error>,
+}
+
+impl Delivery {
+    fn deliver(&mut self, command: Command, outcome: Result<()>) {
         match (command.action, outcome) {
             (_, Err(Error::EarlierFailure)) => {}
             (Action::Notify { deliver, .. }, outcome) => {
-                notified.extend(outcome.as_ref().err().cloned());
-                isolate(|| deliver(number, outcome.and(ran.clone())));
+                self.notified.extend(outcome.clone().err());
+                let _ = isolate(|| deliver(self.number, outcome.and(self.ran.clone())));
             }
-            (_, Err(error)) => failures.push(Failure { tag: command.tag, error }),
-            (Action::Read { deliver, .. }, Ok(Some(data))) if ran.is_ok() => {
-                isolate(|| deliver(number, data))
+            (_, Err(error)) => self.failures.push(Failure { tag: command.tag, error }),
+            (Action::Read(read), Ok(())) => {
+                if let (Read { deliver, data: Some(data), .. }, Ok(())) = (*read, &self.ran) {
+                    let _ = isolate(|| deliver(self.number, data));
+                }
+            }
+            (Action::Planned(planned), Ok(())) => {
+                planned.steps.into_iter().for_each(|step| self.deliver(step, Ok(())));
             }
             _ => {}
         }
     }
-    failures.retain(|failure| !notified.contains(&failure.error));
-    let timings = timeline.into_timings();
-    BatchReport { number, submitted, finished: Instant::now(), timings, failures }
-}
-
-/// A delivery that panics must not stop the queue. The panic hook has already printed it.
-fn isolate(deliver: impl FnOnce()) {
-    let _ = catch_unwind(AssertUnwindSafe(deliver));
 }
 
 /// Polls, less often the longer it takes. On NVIDIA, `clWaitForEvents` spins a core, and an event's
 /// callback can come milliseconds late.
-fn wait(event: &Owned) -> Result<()> {
+pub(super) fn wait(event: &Owned) -> Result<()> {
     const SHORTEST_SLEEP: Duration = Duration::from_micros(30);
     const LONGEST_SLEEP: Duration = Duration::from_millis(2);
     let start = Instant::now();

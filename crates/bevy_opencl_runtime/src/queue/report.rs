@@ -1,6 +1,6 @@
 use std::time::{Duration, Instant};
 
-use crate::{Activity, Error};
+use crate::{Activity, Error, QueueId};
 
 /// What became of one batch.
 #[derive(Clone, Debug)]
@@ -22,12 +22,17 @@ pub struct BatchReport {
 pub struct Timing {
     /// The kernel or the kind of transfer.
     pub activity: Activity,
-    /// How many commands.
+    /// The queue that ran it.
+    pub queue: QueueId,
+    /// How many launches or transfers.
     pub count: u32,
     /// Bytes transferred; 0 for kernels.
     pub bytes: u64,
     /// When the device started and how long it took; `None` with profiling off.
     pub span: Option<(Instant, Duration)>,
+    /// The batch was timed as a whole. This stands for all its commands of this activity, and has a
+    /// share of the time that follows the last detailed measurement.
+    pub is_estimate: bool,
 }
 
 /// A command that failed.
@@ -40,6 +45,13 @@ pub struct Failure {
 }
 
 impl BatchReport {
+    /// Adds a batch that was submitted after this one, such as another queue's part of a frame.
+    pub fn merge(&mut self, later: Self) {
+        self.finished = self.finished.max(later.finished);
+        self.timings.extend(later.timings);
+        self.failures.extend(later.failures);
+    }
+
     /// The time that the device spent on the batch's commands.
     pub fn device_time(&self) -> Duration {
         self.timings.iter().filter_map(|timing| timing.span).map(|(_, duration)| duration).sum()

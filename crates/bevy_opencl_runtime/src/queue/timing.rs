@@ -1,33 +1,98 @@
 //! Collects a batch's events and turns them into timings.
+//!
+//! An event costs more than a small launch. So of batches that would need many, only some are timed
+//! in detail, and the rest share out their whole time as the last of those did.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use cl3::event as cl_event;
+use cl3::event::{self as cl_event, CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START};
 
-use super::{Profiling, Timing};
-use crate::{Activity, driver::Owned};
+use super::{Profiling, QueueId, Timing};
+use crate::{Activity, Command, driver::Owned};
 
-pub(super) struct Timeline {
-    profiling: Profiling,
-    runs: Vec<Run>,
+/// A batch with at most this many changes of kernel is always timed in detail.
+const FEW_CHANGES: usize = 16;
+/// Each batch saves up this many events, and one more for every so many launches.
+const EVENTS_PER_BATCH: usize = 3;
+const LAUNCHES_PER_EVENT: usize = 250;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Detail {
+    None,
+    Whole,
+    EachRun,
 }
 
+/// Decides how closely each batch is timed.
+pub(super) struct Sampling {
+    profiling: Profiling,
+    saved_events: usize,
+    measured: HashSet<Arc<str>>,
+}
+
+impl Sampling {
+    pub fn new(profiling: Profiling) -> Self {
+        Self { profiling, saved_events: 0, measured: HashSet::new() }
+    }
+
+    pub fn timeline_for(&mut self, commands: &[Command]) -> Timeline {
+        let profiling = self.profiling;
+        let detail = match profiling {
+            Profiling::Off => Detail::None,
+            Profiling::On if !self.can_afford_detail(commands) => Detail::Whole,
+            _ => Detail::EachRun,
+        };
+        Timeline { detail, runs: Vec::new(), has_event: false }
+    }
+
+    fn can_afford_detail(&mut self, commands: &[Command]) -> bool {
+        let names = commands.iter().filter_map(|command| command.action.kernel_name());
+        let mut names: Vec<_> = names.collect();
+        let earned = EVENTS_PER_BATCH + names.len() / LAUNCHES_PER_EVENT;
+        names.dedup();
+        if names.len() <= FEW_CHANGES {
+            return true;
+        }
+        self.saved_events += earned;
+        let is_due = self.saved_events >= names.len()
+            || names.iter().any(|name| !self.measured.contains(*name));
+        if is_due {
+            self.saved_events = 0;
+            self.measured.extend(names.into_iter().cloned());
+        }
+        is_due
+    }
+}
+
+pub(super) struct Timeline {
+    detail: Detail,
+    runs: Vec<Run>,
+    has_event: bool,
+}
+
+/// Consecutive commands that do the same thing.
 struct Run {
-    timing: Timing,
+    activity: Activity,
+    count: u32,
+    bytes: u64,
     /// The first event, and the host's time just before it was queued.
     first: Option<(Owned, Instant)>,
     last: Option<Owned>,
 }
 
 impl Timeline {
-    pub fn new(profiling: Profiling) -> Self {
-        Self { profiling, runs: Vec::new() }
-    }
-
     /// Whether a command needs an event: only the two ends of a run do.
     pub fn wants_event(&self, activity: &Activity, run_continues: bool) -> bool {
-        let started = |run: &Run| run.timing.activity == *activity && run.first.is_some();
-        self.profiling == Profiling::On && !(run_continues && self.runs.last().is_some_and(started))
+        let started = |run: &Run| run.activity == *activity && run.first.is_some();
+        match self.detail {
+            Detail::None => false,
+            Detail::Whole => !self.has_event,
+            Detail::EachRun => !(run_continues && self.runs.last().is_some_and(started)),
+        }
     }
 
     pub fn record(
@@ -37,44 +102,104 @@ impl Timeline {
         queued: Instant,
         event: Option<Owned>,
     ) {
-        if self.runs.last().is_none_or(|run| run.timing.activity != activity) {
-            let timing = Timing { activity, count: 0, bytes: 0, span: None };
-            self.runs.push(Run { timing, first: None, last: None });
+        let event = event.filter(|_| self.wants_event(&activity, false));
+        self.has_event |= event.is_some();
+        if self.runs.last().is_none_or(|run| run.activity != activity) {
+            self.runs.push(Run { activity, count: 0, bytes: 0, first: None, last: None });
         }
         let run = self.runs.last_mut().expect("a run was just ensured");
-        run.timing.count += 1;
-        run.timing.bytes += bytes as u64;
-        match event.filter(|_| self.profiling == Profiling::On) {
+        run.count += 1;
+        run.bytes += bytes as u64;
+        match event {
             Some(event) if run.first.is_none() => run.first = Some((event, queued)),
             Some(event) => run.last = Some(event),
             None => {}
         }
     }
 
-    /// Call once the batch has finished.
-    pub fn into_timings(self) -> Vec<Timing> {
+    /// The start and length of the time from one finished event to another.
+    fn span(&self) -> impl Fn(&Owned, &Owned) -> Option<(Instant, Duration)> {
         // The device has its own clock. One moment known on both relates the two.
-        let (event, host) = self
-            .runs
-            .iter()
-            .find_map(|run| run.first.as_ref())
-            .map(|(event, host)| (event, *host))
-            .unzip();
-        let origin =
-            event.and_then(|event| stamp(event, cl_event::CL_PROFILING_COMMAND_QUEUED)).zip(host);
-        let span = |run: &Run| {
-            let ((device_origin, host_origin), (first, _)) = (origin?, run.first.as_ref()?);
-            let start = stamp(first, cl_event::CL_PROFILING_COMMAND_START)?;
-            let end =
-                stamp(run.last.as_ref().unwrap_or(first), cl_event::CL_PROFILING_COMMAND_END)?;
+        let origin = self.first_event().and_then(|(event, host)| {
+            Some((stamp(event, cl_event::CL_PROFILING_COMMAND_QUEUED)?, *host))
+        });
+        move |first, last| {
+            let (device_origin, host_origin) = origin?;
+            let start = stamp(first, CL_PROFILING_COMMAND_START)?;
             let host_start = host_origin.checked_add(start.saturating_sub(device_origin))?;
-            Some((host_start, end.saturating_sub(start)))
-        };
-        self.runs.into_iter().map(|run| Timing { span: span(&run), ..run.timing }).collect()
+            Some((host_start, stamp(last, CL_PROFILING_COMMAND_END)?.saturating_sub(start)))
+        }
+    }
+
+    fn first_event(&self) -> Option<&(Owned, Instant)> {
+        self.runs.iter().find_map(|run| run.first.as_ref())
     }
 }
 
 fn stamp(event: &Owned, which: u32) -> Option<Duration> {
     let nanoseconds = cl_event::get_event_profiling_info(event.raw(), which).ok()?;
     Some(Duration::from_nanos(nanoseconds.to_ulong()))
+}
+
+/// Reads finished timelines, and remembers what each activity last took.
+pub(super) struct Estimator {
+    queue: QueueId,
+    seconds_each: HashMap<Activity, f64>,
+}
+
+impl Estimator {
+    pub fn new(queue: QueueId) -> Self {
+        Self { queue, seconds_each: HashMap::new() }
+    }
+
+    pub fn timings(&mut self, timeline: &Timeline, end: Option<&Owned>) -> Vec<Timing> {
+        let (span, is_estimate) = (timeline.span(), timeline.detail == Detail::Whole);
+        let timing = |run: &Run| {
+            let first = run.first.as_ref().filter(|_| !is_estimate);
+            let span = first.and_then(|(first, _)| span(first, run.last.as_ref().unwrap_or(first)));
+            let (activity, queue) = (run.activity.clone(), self.queue);
+            Timing { activity, queue, count: run.count, bytes: run.bytes, span, is_estimate }
+        };
+        let timings: Vec<_> = timeline.runs.iter().map(timing).collect();
+        let mut totals = totals(&timings);
+        if is_estimate {
+            let whole =
+                timeline.first_event().zip(end).and_then(|((first, _), end)| span(first, end));
+            whole.into_iter().for_each(|whole| self.share_out(whole, &mut totals));
+            return totals;
+        }
+        for Timing { activity, count, span, .. } in totals {
+            let each = span.map(|(_, time)| (activity, time.as_secs_f64() / f64::from(count)));
+            self.seconds_each.extend(each);
+        }
+        timings
+    }
+
+    fn share_out(&self, (mut start, time): (Instant, Duration), totals: &mut [Timing]) {
+        const LEAST_SECONDS: f64 = 1e-7;
+        let weight = |timing: &Timing| {
+            let each = self.seconds_each.get(&timing.activity).copied().unwrap_or_default();
+            each.max(LEAST_SECONDS) * f64::from(timing.count)
+        };
+        let all: f64 = totals.iter().map(weight).sum();
+        for timing in totals {
+            let share = time.mul_f64(weight(timing) / all);
+            timing.span = Some((start, share));
+            start += share;
+        }
+    }
+}
+
+/// One timing for each activity.
+fn totals(timings: &[Timing]) -> Vec<Timing> {
+    let mut totals = BTreeMap::<_, Timing>::new();
+    for timing in timings {
+        let add = |total: &mut Timing| {
+            total.count += timing.count;
+            total.bytes += timing.bytes;
+            total.span = total.span.zip(timing.span).map(|((start, a), (_, b))| (start, a + b));
+        };
+        totals.entry(&timing.activity).and_modify(add).or_insert_with(|| timing.clone());
+    }
+    totals.into_values().collect()
 }

@@ -1,0 +1,169 @@
+//! The runtime's queues, and the frames that are in flight on them.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, OnceLock, Weak},
+};
+
+use bevy_opencl_runtime::{
+    BatchReport, Context, Device, Error, Profiling, ProgramCache, Queue, Worker,
+};
+use crossbeam_channel::Receiver;
+
+use super::{ClSideQueue, recorded::Recorded, side};
+use crate::ClCommand;
+
+#[derive(Default)]
+pub(crate) struct Links {
+    default: Option<DefaultLink>,
+    sides: Vec<SideLink>,
+    /// Each frame's channel has room for exactly its batches' reports.
+    in_flight: VecDeque<Receiver<BatchReport>>,
+    /// Contexts that no queue is on any more, whose buffers go to the default device.
+    vacated: Vec<Context>,
+    /// Closing a queue or a device waits for it, which the game must not.
+    closing: Vec<Worker>,
+}
+
+struct DefaultLink {
+    queue: Queue,
+    profiling: Profiling,
+    cache: Option<ProgramCache>,
+}
+
+struct SideLink {
+    handle: Weak<Device>,
+    device: Device,
+    queue: Queue,
+    /// Shared by the side queues of one device.
+    context: Arc<OnceLock<Result<Context, Error>>>,
+}
+
+impl Links {
+    /// Makes `queue` the default. Side queues open with the same settings.
+    pub fn attach(&mut self, queue: Queue, profiling: Profiling, cache: Option<ProgramCache>) {
+        if let Some(old) = self.default.replace(DefaultLink { queue, profiling, cache }) {
+            self.vacate(old.queue);
+        }
+    }
+
+    /// Commands do nothing from now on, as if there had never been a device.
+    pub fn detach(&mut self) {
+        self.default.take().into_iter().for_each(|old| self.close(old.queue));
+    }
+
+    /// Whether there is a device. Commands are kept while a lost one is replaced.
+    pub fn are_open(&self) -> bool {
+        self.default.is_some()
+    }
+
+    pub fn are_working(&self) -> bool {
+        self.are_open() && !self.contexts().any(Context::is_lost)
+    }
+
+    pub fn default_context(&self) -> Option<&Context> {
+        self.default.as_ref()?.queue.context()
+    }
+
+    fn contexts(&self) -> impl Iterator<Item = &Context> {
+        let sides = self.sides.iter().filter_map(|side| side.queue.context());
+        self.default_context().into_iter().chain(sides)
+    }
+
+    /// Closes the side queues of a lost device, and returns its context. They open again when used.
+    pub fn close_lost_side(&mut self) -> Option<Context> {
+        let sides = self.sides.iter().filter_map(|side| side.queue.context());
+        let lost = sides.into_iter().find(|context| context.is_lost())?.clone();
+        let closed: Vec<_> =
+            self.sides.extract_if(.., |side| side.queue.context() == Some(&lost)).collect();
+        self.close(closed);
+        Some(lost)
+    }
+
+    pub fn close_unused(&mut self) {
+        self.closing.retain(|worker| !worker.is_finished());
+        // One that is still opening has no context to vacate yet, and a lost one is yet to be reset.
+        let is_unused = |side: &SideLink| {
+            side.handle.strong_count() == 0
+                && side.context.get().is_some_and(|open| !open.as_ref().is_ok_and(Context::is_lost))
+        };
+        while let Some(index) = self.sides.iter().position(is_unused) {
+            let unused = self.sides.remove(index);
+            self.vacate(unused.queue);
+        }
+    }
+
+    fn vacate(&mut self, queue: Queue) {
+        let is_vacant =
+            |old: &&Context| !old.is_lost() && !self.contexts().any(|open| open == *old);
+        self.vacated.extend(queue.context().filter(is_vacant).cloned());
+        self.close(queue);
+    }
+
+    /// Drops `object` on a thread of its own, or here if none starts.
+    pub fn close(&mut self, object: impl Send + 'static) {
+        self.closing.extend(Worker::spawn("OpenCL close", move || drop(object)));
+    }
+
+    pub fn unfinished(&self) -> usize {
+        self.in_flight.iter().filter(|reports| !reports.is_full()).count()
+    }
+
+    pub(super) fn submit(&mut self, frame: u64, recorded: Recorded) -> Result<(), Error> {
+        let mut batches = side::deal(recorded);
+        if !self.vacated.is_empty() {
+            batches.insert(
+                0,
+                (None, self.vacated.drain(..).map(|old| ClCommand::take_over(&old)).collect()),
+            );
+        }
+        let mut opened = Ok(());
+        batches.retain(|(side, _)| {
+            let open = side.as_ref().map_or(Ok(()), |side| self.open(side));
+            open.map_err(|error| opened = Err(error)).is_ok()
+        });
+        if let Some(default) = self.default.as_ref().filter(|_| !batches.is_empty()) {
+            let (reporter, reports) = crossbeam_channel::bounded(batches.len());
+            for (side, commands) in batches {
+                let queue = side.and_then(|side| self.queue_of(&side)).unwrap_or(&default.queue);
+                queue.submit_to(reporter.clone(), frame, commands);
+            }
+            self.in_flight.push_back(reports);
+        }
+        opened
+    }
+
+    fn queue_of(&self, side: &ClSideQueue) -> Option<&Queue> {
+        let link = self.sides.iter().find(|link| link.handle.as_ptr() == Arc::as_ptr(&side.0));
+        link.map(|link| &link.queue)
+    }
+
+    fn open(&mut self, side: &ClSideQueue) -> Result<(), Error> {
+        let Some(default) = self.default.as_ref().filter(|_| self.queue_of(side).is_none()) else {
+            return Ok(());
+        };
+        // Queues on one device share a context, so that buffers need not move between them.
+        let device = side.device().clone();
+        let sibling = self.sides.iter().find(|link| link.device == device);
+        let context = match self.default_context().filter(|context| *context.device() == device) {
+            Some(context) => Arc::new(OnceLock::from(Ok(context.clone()))),
+            None => sibling.map(|link| link.context.clone()).unwrap_or_default(),
+        };
+        let (shared, wanted, cache) = (context.clone(), device.clone(), default.cache.clone());
+        let open = move || shared.get_or_init(|| Context::with_cache(wanted, cache)).clone();
+        let queue = Queue::opening(open, default.profiling)?;
+        self.sides.push(SideLink { handle: Arc::downgrade(&side.0), device, queue, context });
+        Ok(())
+    }
+
+    /// The oldest frame, if it has finished on every queue.
+    pub(super) fn receive(&mut self, wait: bool) -> Option<BatchReport> {
+        let reports = self.in_flight.pop_front_if(|reports| wait || reports.is_full())?;
+        let mut reports: Vec<_> = reports.iter().take(reports.capacity()?).collect();
+        reports.sort_by_key(|report| report.submitted);
+        reports.into_iter().reduce(|mut frame, part| {
+            frame.merge(part);
+            frame
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! The render world's half: copying each hand-off frame into its asset on the GPU.
+
+use bevy::{
+    prelude::*,
+    render::{
+        mesh::{RenderMesh, allocator::MeshAllocator},
+        render_asset::RenderAssets,
+        renderer::{RenderDevice, RenderQueue},
+        storage::{GpuShaderBuffer, ShaderBuffer},
+        texture::GpuImage,
+    },
+};
+use wgpu::{BufferUsages, Extent3d, TextureFormat, TextureUsages};
+
+use crate::{DrawableFrame, transport::Receivers};
+
+/// An asset, and its form when the frame was made. If that has changed since, the frame is skipped.
+#[derive(Clone, Copy)]
+pub(super) enum Target {
+    Mesh { id: AssetId<Mesh>, vertices: u64, stride: u64 },
+    Texture { id: AssetId<Image>, size: Extent3d, format: TextureFormat, row_stride: u32 },
+    Storage { id: AssetId<ShaderBuffer>, size: u64 },
+}
+
+pub(super) fn has_work(receivers: Res<Receivers<Target>>) -> bool {
+    // One with no news may have lost its sender.
+    receivers.have_news() || !receivers.open.is_empty()
+}
+
+/// It copies in every frame, since Bevy may have uploaded the asset's own data again.
+pub(super) fn copy_to_assets(
+    mut receivers: ResMut<Receivers<Target>>,
+    (drawable, device, queue): (Res<DrawableFrame>, Res<RenderDevice>, Res<RenderQueue>),
+    (meshes, allocator): (Res<RenderAssets<RenderMesh>>, Res<MeshAllocator>),
+    images: Res<RenderAssets<GpuImage>>,
+    buffers: Res<RenderAssets<GpuShaderBuffer>>,
+) {
+    receivers.update(*drawable, &queue);
+    let descriptor = wgpu::CommandEncoderDescriptor { label: Some("opencl_outputs") };
+    let mut encoder = device.create_command_encoder(&descriptor);
+    for (frame, target) in receivers.open.iter().filter_map(|receiver| receiver.current()) {
+        match *target {
+            Target::Mesh { id, vertices, stride } => {
+                let fits = |mesh: &RenderMesh| {
+                    (mesh.vertex_count.into(), mesh.layout.0.layout().array_stride)
+                        == (vertices, stride)
+                };
+                if let Some(slice) =
+                    allocator.mesh_vertex_slice(&id).filter(|_| meshes.get(id).is_some_and(fits))
+                {
+                    let offset = u64::from(slice.range.start) * stride;
+                    encoder.copy_buffer_to_buffer(
+                        frame,
+                        0,
+                        slice.buffer,
+                        offset,
+                        vertices * stride,
+                    );
+                }
+            }
+            Target::Texture { id, size, format, row_stride } => {
+                let fits = |image: &&GpuImage| {
+                    let texture = &image.texture;
+                    (texture.size(), texture.format(), texture.sample_count()) == (size, format, 1)
+                        && texture.usage().contains(TextureUsages::COPY_DST)
+                };
+                if let Some(image) = images.get(id).filter(fits) {
+                    let (bytes_per_row, rows_per_image) = (Some(row_stride), Some(size.height));
+                    let layout =
+                        wgpu::TexelCopyBufferLayout { offset: 0, bytes_per_row, rows_per_image };
+                    let source = wgpu::TexelCopyBufferInfo { buffer: frame, layout };
+                    encoder.copy_buffer_to_texture(source, image.texture.as_image_copy(), size);
+                }
+            }
+            Target::Storage { id, size } => {
+                let fits = |storage: &&GpuShaderBuffer| {
+                    storage.buffer.size() >= size
+                        && storage.buffer.usage().contains(BufferUsages::COPY_DST)
+                };
+                if let Some(storage) = buffers.get(id).filter(fits) {
+                    encoder.copy_buffer_to_buffer(frame, 0, &storage.buffer, 0, size);
+                }
+            }
+        }
+    }
+    queue.submit([encoder.finish()]);
+}

@@ -1,0 +1,44 @@
+use bevy::{
+    prelude::*,
+    render::{RenderApp, renderer::RenderQueue},
+};
+use bytemuck::Pod;
+use crossbeam_channel::{Receiver, Sender};
+
+use super::{DrawableFrame, HandoffReceiver, HandoffSender, handoff};
+
+/// Brings the receivers of new hand-offs to the render world.
+#[derive(Resource)]
+pub(crate) struct Registry<M>(Sender<HandoffReceiver<M>>);
+
+/// The render world's end of a [`Registry`].
+#[derive(Resource)]
+pub(crate) struct Receivers<M> {
+    registered: Receiver<HandoffReceiver<M>>,
+    pub open: Vec<HandoffReceiver<M>>,
+}
+
+impl<M: Send + Sync + 'static> Registry<M> {
+    pub fn install(app: &mut App) {
+        let (sender, registered) = crossbeam_channel::unbounded();
+        app.insert_resource(Self(sender));
+        app.sub_app_mut(RenderApp).insert_resource(Receivers { registered, open: Vec::new() });
+    }
+
+    pub fn open<T: Pod>(&self) -> HandoffSender<T, M> {
+        let (sender, receiver) = handoff();
+        let _ = self.0.send(receiver);
+        sender
+    }
+}
+
+impl<M> Receivers<M> {
+    pub fn have_news(&self) -> bool {
+        !self.registered.is_empty() || self.open.iter().any(HandoffReceiver::has_news)
+    }
+
+    pub fn update(&mut self, drawable: DrawableFrame, queue: &RenderQueue) {
+        self.open.extend(self.registered.try_iter());
+        self.open.retain_mut(|receiver| receiver.update(drawable, queue));
+    }
+}

@@ -1,0 +1,10 @@
+//! The runtime against a real driver.
+
+mod arguments;
+mod buffers;
+mod cache;
+mod images;
+mod launches;
+mod programs;
+mod queues;
+mod rig;
