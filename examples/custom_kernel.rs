@@ -9,7 +9,7 @@ fn main() -> AppExit {
     // `DefaultPlugins`, `OpenClPlugins` and the shared command-line flags.
     harness::example_app("custom_kernel")
         .add_systems(Startup, setup)
-        .add_systems(ClUpdate, pass_time)
+        .add_systems(ClUpdate, harness::pass_time)
         .run()
 }
 
@@ -52,10 +52,6 @@ fn setup(
     commands.insert_resource(ClearColor(Color::BLACK));
     commands.spawn(ClOverlay);
     Ok(())
-}
-
-fn pass_time(mut args: Single<&mut KernelArgs>, time: Res<Time>) {
-    args.set("time", time.elapsed_secs_wrapped());
 }
 
 fn float_buoy(result: On<ClResult>, mut transforms: Query<&mut Transform>) -> Result {

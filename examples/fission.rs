@@ -21,26 +21,20 @@ fn run() -> Result<()> {
     let half = cpu.compute_units() / 2;
     println!("{cpu} splits {:?}", cpu.partition_kinds());
 
-    let mut queues = Vec::new();
-    for (device, index) in
-        cpu.partition(&Partition::ByCounts(vec![half, half]))?.into_iter().zip(0..)
+    let mut halves = Vec::new();
+    for (device, first) in
+        cpu.partition(&Partition::ByCounts(vec![half, half]))?.into_iter().zip([0, NUMBERS])
     {
-        let (first, units) = (index * NUMBERS, device.compute_units());
         let context = Context::new(device)?;
         let kernel = Program::build(&context, SOURCE)?.kernel("longest_collatz")?;
-        let longest = context.buffer::<u32>(1)?;
+        let (queue, longest) = (Queue::new(&context, Profiling::Off)?, context.buffer::<u32>(1)?);
         let args = Args::new().with("longest", &longest).with("first", first);
-        let print = move |_, data: HostData| {
-            let steps = data.slice::<u32>().unwrap_or_default();
-            println!(
-                "half {index}, of {units} units: the longest chain from {first} up has {steps:?} steps"
-            );
-        };
-        let queue = Queue::new(&context, Profiling::Off)?;
-        let launch = Command::launch(kernel, NdRange::linear(NUMBERS as usize), args);
-        queue.submit(0, vec![launch, Command::read(&longest, print)]);
-        queues.push(queue);
+        queue.submit(0, vec![Command::launch(kernel, NdRange::linear(NUMBERS as usize), args)]);
+        halves.push((queue, longest, first));
     }
-    let reports = queues.iter().flat_map(|queue| queue.reports().recv());
-    reports.flat_map(|report| report.failures).next().map_or(Ok(()), |failure| Err(failure.error))
+    for (queue, longest, first) in halves {
+        let steps = queue.read(&longest)?.slice::<u32>()?[0];
+        println!("On {half} units: the longest chain from {first} up has {steps} steps");
+    }
+    Ok(())
 }

@@ -9,7 +9,7 @@ fn example(name: &str, folder: &Path) -> Command {
     let tests = std::env::current_exe().unwrap();
     let mut command = Command::new(tests.parent().unwrap().with_file_name("examples").join(name));
     command.current_dir(folder);
-    if matches!(name, "particles" | "custom_kernel") {
+    if matches!(name, "particles" | "custom_kernel" | "vertex_buffer" | "texture") {
         command.args(["--count", "10000"]);
     }
     command
@@ -109,7 +109,7 @@ fn devices_lists_every_device_as_json() {
 fn fission_finds_the_longest_collatz_chain_under_a_million() {
     let (succeeded, printed) = run(&mut example("fission", Path::new(".")));
     // 837,799 takes 524 steps.
-    assert!(succeeded && printed.contains("from 500000 up has [524] steps"), "{printed}");
+    assert!(succeeded && printed.contains("from 500000 up has 524 steps"), "{printed}");
 }
 
 #[test]
@@ -128,4 +128,24 @@ fn inspect_program_prints_signatures_or_the_build_log() {
         let (succeeded, printed) = run(example("inspect_program", folder.path()).arg(file));
         assert!(succeeded == succeeds && printed.contains(text), "{printed}");
     }
+}
+
+#[test]
+fn the_mesh_texture_and_device_examples_draw_their_kernels_output() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["vertex_buffer", "texture", "multi_device"] {
+        let flags = ["--headless", "--frames", "3", "--screenshot", "shot.png"];
+        let (succeeded, printed) = run(example(name, folder.path()).args(flags));
+        assert!(succeeded, "{printed}");
+        assert!(lit_pixels(&folder.path().join("shot.png")) > 50_000, "{name}");
+    }
+}
+
+#[test]
+fn sort_prints_its_sorted_numbers() {
+    let (succeeded, printed) = run(example("sort", Path::new(".")).args(["--count", "500000"]));
+    assert!(
+        succeeded && printed.contains("[1, 3, 0, 2]") && printed.contains("[-9, -1, -1, 3, 4, 5]"),
+        "{printed}"
+    );
 }

@@ -68,6 +68,13 @@ pub fn example_app(name: &str) -> App {
     app
 }
 
+/// Sets the argument `time` of every kernel entity.
+pub fn pass_time(kernels: Query<&mut KernelArgs>, time: Res<Time>) {
+    for mut args in kernels {
+        args.set("time", time.elapsed_secs_wrapped());
+    }
+}
+
 fn or_exit<T>(result: Result<T, impl Display>) -> T {
     result.unwrap_or_else(|error| {
         eprintln!("error: {error}");

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use bevy::prelude::*;
+use bevy_opencl::{ClContext, runtime::DeviceKind};
 use clap::Parser;
 
 /// The flags that every graphical example takes.
@@ -20,12 +21,20 @@ pub struct Flags {
     /// Write a trace for ui.perfetto.dev or chrome://tracing
     #[arg(long, value_name = "FILE.json")]
     pub trace: Option<PathBuf>,
-    /// How many particles [default: to suit the device]
+    /// How many particles, vertices or texels [default: to suit the device]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000_000))]
     pub count: Option<u32>,
     /// The OpenCL device: gpu, cpu, an index or part of a name [default: the best]
     #[arg(long, value_name = "TEXT")]
     pub device: Option<String>,
+}
+
+impl Flags {
+    /// The count that was asked for, or else the one for this kind of device.
+    pub fn count_for(&self, cl: &ClContext, on_gpu: u32, otherwise: u32) -> u32 {
+        let is_gpu = cl.device().is_some_and(|device| device.kind() == DeviceKind::Gpu);
+        self.count.unwrap_or(if is_gpu { on_gpu } else { otherwise })
+    }
 }
 
 /// Refuses, before the run, a path that could not be saved after it.
