@@ -1,11 +1,13 @@
 //! Times scenes with bevy_opencl and with its peers. `docs/performance.md` has the method.
 
 mod cloud;
+mod compute;
 mod hanabi;
 mod measure;
 mod ours;
 mod report;
 mod scenes;
+mod timing;
 
 use std::process::{Command, ExitCode, Stdio};
 
@@ -17,15 +19,15 @@ use measure::{Job, Measurement};
 #[derive(Parser)]
 struct Options {
     /// The scenes to run [default: all]
-    #[arg(value_name = "SCENE", value_parser = clap::builder::PossibleValuesParser::new(scenes::SCENES.map(|scene| scene.name)))]
+    #[arg(value_name = "SCENE", value_parser = clap::builder::PossibleValuesParser::new(scene_names()))]
     scenes: Vec<String>,
     /// Print a line of JSON for each result, in place of the table
     #[arg(long)]
     json: bool,
-    /// The number of particles [default: each scene's own]
+    /// The number of particles, keys, words or entities [default: each scene's own]
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     count: Option<u32>,
-    /// Seeds the particles' random numbers
+    /// Seeds the random numbers
     #[arg(long, default_value_t = 1)]
     seed: u32,
     /// Timed frames for each result
@@ -37,9 +39,22 @@ struct Options {
     /// Add Bevy's PBR, sprite and UI plugins to every app
     #[arg(long)]
     all_plugins: bool,
+    /// The keys to sort
+    #[arg(long, value_enum, default_value_t)]
+    keys: compute::Keys,
+    /// Sort and scan in the form for any GPU, and not the device's own
+    #[arg(long)]
+    portable: bool,
     /// Run one job, given as JSON, and print its measurement
     #[arg(long, hide = true)]
     job: Option<String>,
+}
+
+fn scene_names() -> impl Iterator<Item = &'static str> {
+    scenes::SCENES
+        .iter()
+        .map(|scene| scene.name)
+        .chain(compute::SCENES.iter().map(|scene| scene.name))
 }
 
 fn main() -> ExitCode {
@@ -64,7 +79,13 @@ fn run(options: &Options) -> Result<bool> {
         |name| options.scenes.is_empty() || options.scenes.iter().any(|chosen| chosen == name);
     for scene in scenes::SCENES.iter().filter(|scene| is_chosen(scene.name)) {
         run_scene(scene, options, &mut report)
-            .unwrap_or_else(|error| report.add_failure(scene, error));
+            .unwrap_or_else(|error| report.add_failure(scene.name, error));
+    }
+    // Last, since these keep a device open in this process.
+    for scene in compute::SCENES.iter().filter(|scene| is_chosen(scene.name)) {
+        scene
+            .run(options, &mut report)
+            .unwrap_or_else(|error| report.add_failure(scene.name, error));
     }
     Ok(report.finish())
 }
@@ -85,11 +106,11 @@ fn run_scene(scene: &scenes::Scene, options: &Options, report: &mut report::Repo
     };
     let peer = (!options.no_peers).then(|| run(measure::Engine::Hanabi)).transpose()?;
     if let Some(peer) = &peer {
-        report.add(scene, peer, None, None)?;
+        report.add_cloud(scene, peer, None, None)?;
     }
     for &(engine, target) in scene.targets {
         let ours = run(engine)?;
-        report.add(scene, &ours, peer.as_ref(), Some(target))?;
+        report.add_cloud(scene, &ours, peer.as_ref(), Some(target))?;
     }
     Ok(())
 }

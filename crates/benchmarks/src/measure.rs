@@ -19,14 +19,10 @@ use serde::{Deserialize, Serialize};
 use crate::{
     cloud::{CAMERA_DISTANCE, Cloud, CloudEmitter},
     hanabi, ours,
+    timing::{in_turns, parts, percentile, totals},
 };
 
 const SIZE: UVec2 = uvec2(1920, 1080);
-const WARM_UP_FRAMES: u32 = 20;
-/// The two apps take turns of this many timed frames, so that drift in the machine hits both.
-const TURN: usize = 25;
-/// Untimed frames at the start of a turn, while caches and the GPU change over.
-const TURN_LEAD_IN: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Engine {
@@ -46,11 +42,12 @@ pub struct Job {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Measurement {
     pub engine: String,
-    pub renderer: String,
+    pub renderer: Option<String>,
     pub has_gpu: bool,
     pub opencl: Option<String>,
     pub transport: Option<String>,
-    pub particles: u32,
+    /// Of particles, keys, words or entities.
+    pub count: u32,
     pub median_ms: f64,
     pub p99_ms: f64,
     pub empty_ms: f64,
@@ -66,7 +63,8 @@ pub struct Measurement {
 }
 
 pub fn measure(job: &Job) -> Result<Measurement> {
-    let mut app = camera_app(plugins(job).set(LogPlugin { level: Level::ERROR, ..default() }));
+    let mut app =
+        camera_app(plugins(job.all_plugins).set(LogPlugin { level: Level::ERROR, ..default() }));
     match job.engine {
         Engine::Hanabi => app.add_plugins(bevy_hanabi::HanabiPlugin),
         Engine::Ours => app.add_plugins(OpenClPlugins),
@@ -83,23 +81,19 @@ pub fn measure(job: &Job) -> Result<Measurement> {
         return Err(error.clone().into());
     }
     hanabi::emit(app.world_mut());
-    let mut empty = camera_app(plugins(job).disable::<LogPlugin>());
+    let mut empty = camera_app(plugins(job.all_plugins).disable::<LogPlugin>());
     empty.start()?;
 
-    let [times, empty_times] = time_in_turns([&mut app, &mut empty], job.frames as usize);
+    let [times, empty_times] =
+        in_turns([&mut || app.timed_step(), &mut || empty.timed_step()], job.frames);
     if app.should_exit().is_some() {
         return Err("the app quit".into());
     }
-    let total = |frame: &Frame| frame.iter().sum();
-    let parts = |frames| [0, 1, 2].map(|part| percentile(frames, 50, |frame| frame[part]));
     let world = app.world();
     let adapter = world.resource::<RenderAdapterInfo>();
     let mut measurement = Measurement {
         engine: if job.engine == Engine::Hanabi { "Hanabi 0.19" } else { "bevy_opencl" }.to_owned(),
-        renderer: format!(
-            "{} ({}, {} {})",
-            adapter.name, adapter.backend, adapter.driver, adapter.driver_info
-        ),
+        renderer: Some(describe(adapter)),
         has_gpu: adapter.device_type != wgpu::DeviceType::Cpu,
         opencl: world
             .get_resource::<ClContext>()
@@ -108,9 +102,9 @@ pub fn measure(job: &Job) -> Result<Measurement> {
         transport: world
             .get_resource::<ClTransport>()
             .map(|transport| transport.kind().to_string()),
-        median_ms: percentile(&times, 50, total),
-        p99_ms: percentile(&times, 99, total),
-        empty_ms: percentile(&empty_times, 50, total),
+        median_ms: percentile(&totals(&times), 50),
+        p99_ms: percentile(&totals(&times), 99),
+        empty_ms: percentile(&totals(&empty_times), 50),
         parts_ms: parts(&times),
         empty_parts_ms: parts(&empty_times),
         device_ms: world
@@ -120,15 +114,19 @@ pub fn measure(job: &Job) -> Result<Measurement> {
         ..default()
     };
     if let Some(cloud) = job.cloud {
-        measurement.particles = cloud.count;
+        measurement.count = cloud.count;
         check(&mut app, cloud, &mut measurement)?;
     }
     Ok(measurement)
 }
 
+pub fn describe(adapter: &RenderAdapterInfo) -> String {
+    format!("{} ({}, {} {})", adapter.name, adapter.backend, adapter.driver, adapter.driver_info)
+}
+
 /// The scenes have no meshes, sprites or text, and those plugins take most of an empty frame.
-fn plugins(job: &Job) -> PluginGroupBuilder {
-    if job.all_plugins {
+pub fn plugins(all: bool) -> PluginGroupBuilder {
+    if all {
         return offscreen_plugins();
     }
     offscreen_plugins()
@@ -142,7 +140,7 @@ fn plugins(job: &Job) -> PluginGroupBuilder {
         .disable::<bevy::ui_render::UiRenderPlugin>()
 }
 
-fn camera_app(plugins: impl PluginGroup) -> App {
+pub fn camera_app(plugins: impl PluginGroup) -> App {
     let mut app = App::new();
     app.add_plugins(plugins).insert_resource(ClearColor(Color::BLACK));
     let world = app.world_mut();
@@ -154,30 +152,6 @@ fn camera_app(plugins: impl PluginGroup) -> App {
         Transform::from_xyz(0.0, 0.0, CAMERA_DISTANCE),
     ));
     app
-}
-
-/// The parts of [`Stepping::timed_step`].
-type Frame = [Duration; 3];
-
-fn time_in_turns(mut apps: [&mut App; 2], frames: usize) -> [Vec<Frame>; 2] {
-    let mut times = [Vec::new(), Vec::new()];
-    while times[1].len() < frames {
-        for (app, times) in apps.iter_mut().zip(&mut times) {
-            (0..if times.is_empty() { WARM_UP_FRAMES } else { TURN_LEAD_IN })
-                .for_each(|_| app.step());
-            for _ in 0..TURN.min(frames - times.len()) {
-                times.push(app.timed_step());
-            }
-        }
-    }
-    times
-}
-
-/// In milliseconds.
-fn percentile(frames: &[Frame], percent: usize, time: impl Fn(&Frame) -> Duration) -> f64 {
-    let mut times: Vec<_> = frames.iter().map(time).collect();
-    times.sort_unstable();
-    times[(times.len() * percent).div_ceil(100) - 1].as_secs_f64() * 1e3
 }
 
 /// Stops time, and gathers the evidence that the scene was really simulated.

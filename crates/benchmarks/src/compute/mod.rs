@@ -1,0 +1,106 @@
+//! The scenes of the compute API. A failed check is an error.
+
+mod cub;
+mod device_sort;
+mod host_sort;
+mod keys;
+mod launches;
+mod profiling;
+mod readback;
+
+use std::time::Duration;
+
+use bevy::prelude::*;
+use bevy_opencl::{
+    prelude::*,
+    runtime::{Context, Device, DeviceKind, KernelStyle},
+};
+use device_sort::Task;
+pub use keys::Keys;
+
+use crate::{
+    Options,
+    measure::Measurement,
+    report::{Report, Verdict},
+    timing::percentile,
+};
+
+pub struct Scene {
+    pub name: &'static str,
+    count: u32,
+    measure: fn(&Run) -> Result<Vec<Row>>,
+}
+
+type Row = (Measurement, Option<Verdict>);
+
+const OURS: &str = "bevy_opencl";
+
+pub const SCENES: [Scene; 12] = [
+    Scene { name: "sort-16m", count: 1 << 24, measure: |run| Task::Keys32.measure(run) },
+    Scene { name: "sort-pairs-16m", count: 1 << 24, measure: |run| Task::Pairs32.measure(run) },
+    Scene { name: "sort-u64-16m", count: 1 << 24, measure: |run| Task::Keys64.measure(run) },
+    Scene { name: "sort-1m", count: 1 << 20, measure: |run| Task::Keys32.measure(run) },
+    Scene { name: "sort-pairs-1m", count: 1 << 20, measure: |run| Task::Pairs32.measure(run) },
+    Scene { name: "scan-16m", count: 1 << 24, measure: |run| Task::Scan32.measure(run) },
+    Scene { name: "host-sort-16m", count: 1 << 24, measure: host_sort::against_rayon },
+    Scene { name: "host-sort-sizes", count: 1 << 24, measure: host_sort::against_std },
+    Scene { name: "readback-64mb", count: 1 << 24, measure: readback::measure },
+    Scene { name: "kernels-1000", count: 1000, measure: launches::measure },
+    Scene { name: "profiling-kernels", count: 1000, measure: profiling::of_kernels },
+    Scene { name: "profiling-cloud", count: 1_000_000, measure: profiling::of_cloud },
+];
+
+struct Run<'a> {
+    options: &'a Options,
+    count: u32,
+    device: Device,
+}
+
+impl Scene {
+    pub fn run(&self, options: &Options, report: &mut Report) -> Result {
+        let device = ClSettings::default().device.resolve(None)?;
+        let run = Run { options, count: options.count.unwrap_or(self.count), device };
+        let is_standard =
+            run.count == self.count && options.keys == Keys::Random && !options.portable;
+        for (result, verdict) in (self.measure)(&run)? {
+            report.add(self.name, &result, None, verdict, is_standard && result.has_gpu)?;
+        }
+        Ok(())
+    }
+}
+
+impl Run<'_> {
+    fn context(&self) -> Result<Context> {
+        let context = Context::new(self.device.clone())?;
+        if self.options.portable {
+            context.set_kernel_style(KernelStyle::Portable);
+        }
+        Ok(context)
+    }
+
+    fn measurement(&self, engine: &str, times: &[Duration]) -> Measurement {
+        Measurement {
+            engine: engine.to_owned(),
+            has_gpu: self.device.kind() == DeviceKind::Gpu,
+            opencl: Some(self.device.to_string()),
+            count: self.count,
+            median_ms: percentile(times, 50),
+            p99_ms: percentile(times, 99),
+            ..default()
+        }
+    }
+}
+
+/// The peer's row, if it ran, and ours with the verdict of `judge`.
+fn beside(
+    peer: Option<Measurement>,
+    ours: Measurement,
+    judge: impl Fn(&Measurement, &Measurement) -> Verdict,
+) -> Vec<Row> {
+    let verdict = peer.as_ref().map(|peer| judge(&ours, peer));
+    peer.map(|peer| (peer, None)).into_iter().chain([(ours, verdict)]).collect()
+}
+
+fn check(holds: bool, otherwise: &str) -> Result {
+    if holds { Ok(()) } else { Err(format!("VOID: {otherwise}").into()) }
+}
