@@ -49,13 +49,16 @@ impl KernelInner {
                 .map_err(failed("clGetKernelWorkGroupInfo"))
         };
         let required = query(cl_kernel::CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?.to_vec_size();
+        let required = <[usize; 3]>::try_from(required).ok().filter(|size| *size != [0; 3]);
+        // NVIDIA answers 256 even for a kernel that it has compiled for larger groups.
+        let reported = query(cl_kernel::CL_KERNEL_WORK_GROUP_SIZE)?.to_size();
         Ok(Self {
             name: kernel_name(&handle)?.into(),
             signature,
             limits: GroupLimits {
-                items: query(cl_kernel::CL_KERNEL_WORK_GROUP_SIZE)?.to_size(),
+                items: required.map_or(reported, |size| reported.max(size.iter().product())),
                 axes: context.device().0.max_local_sizes.clone(),
-                required: required.try_into().ok().filter(|size| *size != [0; 3]),
+                required,
             },
             own_local_memory: query(cl_kernel::CL_KERNEL_LOCAL_MEM_SIZE)?.to_ulong(),
             private_memory: query(cl_kernel::CL_KERNEL_PRIVATE_MEM_SIZE)?.to_ulong(),

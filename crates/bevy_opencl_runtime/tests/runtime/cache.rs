@@ -96,20 +96,21 @@ fn a_folder_that_cannot_be_made_only_costs_the_hits() {
 
 #[test]
 fn processes_share_a_cache_while_they_fill_it() {
-    const IN_CHILD: &str = "CACHE_TEST_CHILD";
-    if std::env::var_os(IN_CHILD).is_some() {
+    const ROLE: &str = "CACHE_TEST_ROLE";
+    if let Ok(role) = std::env::var(ROLE) {
         let rig = Rig::new();
-        return [1, 2, 1, 2].into_iter().for_each(|factor| _ = has(&rig, factor));
+        let hits = [1, 2, 1, 2].map(|factor| has(&rig, factor));
+        return assert!(role == "fill" || hits == [true; 4]);
     }
     let folder = tempfile::tempdir().unwrap();
-    let start = |_| {
+    let start = |role| {
         let mut child = std::process::Command::new(std::env::current_exe().unwrap());
         child.args(["--exact", "cache::processes_share_a_cache_while_they_fill_it"]);
-        child.env(IN_CHILD, "1").env("BEVY_OPENCL_CACHE", folder.path());
+        child.env(ROLE, role).env("BEVY_OPENCL_CACHE", folder.path());
         child.stdout(std::process::Stdio::null()).spawn().unwrap()
     };
-    assert_eq!([0, 1].map(start).map(|mut child| child.wait().unwrap().success()), [true; 2]);
-    let rig = rig(ProgramCache::new(folder.path()));
-    assert!(has(&rig, 1) && has(&rig, 2));
+    let succeeds = |mut child: std::process::Child| child.wait().unwrap().success();
+    assert_eq!(["fill"; 2].map(start).map(succeeds), [true; 2]);
     assert_eq!(files(folder.path()).len(), 2);
+    assert!(succeeds(start("use")));
 }
