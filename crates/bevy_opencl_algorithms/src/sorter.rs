@@ -1,4 +1,4 @@
-use std::ops::RangeBounds;
+use std::{collections::HashSet, ops::RangeBounds};
 
 use bevy_opencl_runtime::{
     Buffer, BufferSlice, Context, DeviceChoice, DeviceKind, Profiling, Queue, Result,
@@ -21,9 +21,34 @@ use crate::{Number, form::checked_count, sort, sort::check_pairs, sort_pairs};
 /// ```
 pub struct Sorter {
     queue: Queue,
-    shortest_on_device: usize,
+    shortest_on_device: Shortest,
     keys: Option<UntypedBuffer>,
     values: Option<UntypedBuffer>,
+}
+
+/// The lengths from which the device is faster than the host, by the kind of key.
+struct Shortest {
+    narrow: usize,
+    wide: usize,
+    /// The host's time falls with the number of different keys.
+    repetitive: usize,
+}
+
+impl Shortest {
+    fn all(len: usize) -> Self {
+        Self { narrow: len, wide: len, repetitive: len }
+    }
+
+    #[inline]
+    fn favours_host<K: Number>(&self, keys: &[K]) -> bool {
+        const SAMPLES: usize = 256;
+        let is_repetitive = || {
+            let samples = keys.iter().step_by(keys.len() / SAMPLES + 1).map(|key| key.rank());
+            HashSet::<u64>::from_iter(samples).len() < SAMPLES * 3 / 4
+        };
+        keys.len() < if size_of::<K>() == 4 { self.narrow } else { self.wide }
+            || keys.len() < self.repetitive && is_repetitive()
+    }
 }
 
 impl Sorter {
@@ -39,8 +64,13 @@ impl Sorter {
 
     /// On a device that is open already, with a queue of its own.
     pub fn within(context: &Context) -> Result<Self> {
-        let is_cpu = context.device().kind() == DeviceKind::Cpu;
-        let shortest_on_device = if is_cpu { 400_000 } else { 60_000 };
+        let shortest_on_device = match (context.device().kind(), context.device().compute_units()) {
+            (DeviceKind::Cpu, 1) => Shortest::all(usize::MAX),
+            (DeviceKind::Cpu, _) => {
+                Shortest { narrow: 500_000, wide: 6_000_000, repetitive: usize::MAX }
+            }
+            _ => Shortest { narrow: 60_000, wide: 60_000, repetitive: 1_500_000 },
+        };
         let queue = Queue::new(context, Profiling::Off)?;
         Ok(Self { queue, shortest_on_device, keys: None, values: None })
     }
@@ -48,7 +78,7 @@ impl Sorter {
     /// Sends slices of at least `len` elements to the device, in place of the default for its kind.
     #[must_use]
     pub fn with_shortest_on_device(self, len: usize) -> Self {
-        Self { shortest_on_device: len, ..self }
+        Self { shortest_on_device: Shortest::all(len), ..self }
     }
 
     /// Sorts all of `keys`.
@@ -57,7 +87,7 @@ impl Sorter {
         let is_run = || {
             keys.is_sorted_by_key(|key| key.rank()) || keys.is_sorted_by(|a, b| a.rank() > b.rank())
         };
-        if keys.len() < self.shortest_on_device || is_run() {
+        if self.shortest_on_device.favours_host(keys) || is_run() {
             K::sort_on_host(keys);
             return Ok(());
         }
@@ -84,7 +114,7 @@ impl Sorter {
         values: &mut [V],
     ) -> Result<()> {
         check_pairs::<V>(keys.len(), values.len())?;
-        if keys.len() < self.shortest_on_device {
+        if self.shortest_on_device.favours_host(keys) {
             let mut pairs: Vec<_> = keys.iter().copied().zip(values.iter().copied()).collect();
             pairs.sort_by_key(|(key, _)| key.rank());
             for ((key, value), pair) in keys.iter_mut().zip(values).zip(pairs) {

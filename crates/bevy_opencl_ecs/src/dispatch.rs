@@ -45,14 +45,15 @@ pub(crate) fn launch_fixed_step(mut queue: ResMut<ClQueue>, mut kernels: Query<K
 }
 
 fn in_order<'w, 's>(kernels: &'w mut Query<'_, 's, KernelEntity>) -> Vec<KernelEntityItem<'w, 's>> {
-    let mut active: Vec<_> =
-        kernels.iter_mut().filter(|kernel| *kernel.run != ClRun::Stopped).collect();
+    let mut active = Vec::with_capacity(kernels.count());
+    active.extend(kernels.iter_mut().filter(|kernel| *kernel.run != ClRun::Stopped));
     active.sort_unstable_by_key(|kernel| (*kernel.order, *kernel.spawned));
     active
 }
 
 /// Launches those that run once or as `due` says. The rest still hold back what depends on them.
 fn launch(queue: &mut ClQueue, kernels: Vec<KernelEntityItem>, due: ClRun) {
+    queue.reserve(kernels.len());
     for KernelEntityItem { entity, kernel, size, args, ping_pong, side, mut run, .. } in kernels {
         let launch = Launch { kernel, size, args, ping_pong, owner: Some(entity) };
         let mut queue = queue.aimed_at(side);

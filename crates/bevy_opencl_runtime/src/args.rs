@@ -1,6 +1,7 @@
 use std::{borrow::Cow, fmt, sync::Arc};
 
 use bytemuck::Pod;
+use smallvec::SmallVec;
 
 use crate::{
     Buffer, BufferSlice, Image, Sampler, UntypedBuffer, data_type::HostType, memory::Region,
@@ -88,7 +89,7 @@ pub struct Arg(pub(crate) ArgValue);
 
 #[derive(Clone, Debug)]
 pub(crate) enum ArgValue {
-    Value(HostType, Box<[u8]>),
+    Value(HostType, SmallVec<[u8; 16]>),
     Buffer(UntypedBuffer),
     SubBuffer(Box<Region>),
     Sampler(Sampler),

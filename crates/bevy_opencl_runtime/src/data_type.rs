@@ -1,7 +1,8 @@
 //! One description for Rust types and OpenCL C types, so that the two can be compared.
 
-use std::{any::TypeId, collections::HashMap, fmt, sync::LazyLock};
+use std::{any::TypeId, fmt, sync::LazyLock};
 
+use foldhash::HashMap;
 use glam::*;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -115,7 +116,7 @@ impl fmt::Display for HostType {
 }
 
 static HOST_VECTORS: LazyLock<HashMap<TypeId, Vector>> = LazyLock::new(|| {
-    let mut table = HashMap::new();
+    let mut table = HashMap::default();
     macro_rules! vectors {
         ($scalar:expr, $rust:ty $(, $other:ty = $lanes:literal)*) => {
             let types = [

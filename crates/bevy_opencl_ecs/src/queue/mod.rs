@@ -226,6 +226,10 @@ impl ClQueue {
         }
     }
 
+    pub(crate) fn reserve(&mut self, commands: usize) {
+        self.recorded.commands.reserve(commands);
+    }
+
     pub(crate) fn record(&mut self, command: ClCommand) {
         if self.links.are_open() {
             self.recorded.push(command, self.side.clone());

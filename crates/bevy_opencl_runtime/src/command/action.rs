@@ -28,6 +28,8 @@ pub struct RawHandles {
 }
 
 pub(crate) type Plan = Box<dyn FnOnce(&mut Planner) -> Result<Vec<Command>> + Send + Sync>;
+/// Taken when it is called.
+pub(crate) type Deliver<T> = Option<Box<dyn FnOnce(u64, T) + Send + Sync>>;
 pub(crate) type Visit = Box<dyn FnMut(&mut [u8]) -> Result<()> + Send + Sync>;
 pub(crate) type RawCall = Box<dyn FnMut(RawHandles) -> Result<()> + Send + Sync>;
 
@@ -54,7 +56,7 @@ pub(crate) enum Action {
     Swap([UntypedBuffer; 2]),
     Notify {
         buffer: UntypedBuffer,
-        deliver: Box<dyn FnOnce(u64, Result<()>) + Send + Sync>,
+        deliver: Deliver<Result<()>>,
     },
     /// Does nothing but take its place in the order of the buffer's users.
     Order(UntypedBuffer, Access),
@@ -71,7 +73,7 @@ pub(crate) enum Action {
 
 pub(crate) struct Read {
     pub source: Region,
-    pub deliver: Box<dyn FnOnce(u64, HostData) + Send + Sync>,
+    pub deliver: Deliver<HostData>,
     /// What the device fills, once the read is enqueued.
     pub data: Option<HostData>,
 }

@@ -125,7 +125,8 @@ impl Command {
         source: impl Into<Area<T>>,
         deliver: impl FnOnce(u64, HostData) + Send + Sync + 'static,
     ) -> Self {
-        let read = Read { source: source.into().region, deliver: Box::new(deliver), data: None };
+        let read =
+            Read { source: source.into().region, deliver: Some(Box::new(deliver)), data: None };
         Action::Read(Box::new(read)).into()
     }
 
@@ -172,7 +173,7 @@ impl Command {
         buffer: &Buffer<T>,
         deliver: impl FnOnce(u64, Result<()>) + Send + Sync + 'static,
     ) -> Self {
-        Action::Notify { buffer: buffer.untyped().clone(), deliver: Box::new(deliver) }.into()
+        Action::Notify { buffer: buffer.untyped().clone(), deliver: Some(Box::new(deliver)) }.into()
     }
 
     /// Moves what is now on `old` to the queue's device, so that `old` can close.

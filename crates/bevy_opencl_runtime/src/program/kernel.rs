@@ -8,7 +8,7 @@ use cl3::kernel as cl_kernel;
 
 use super::{
     Recipe, parameterless,
-    signature::{Parameter, Signature, kernel_name},
+    signature::{Bound, Parameter, Signature, kernel_name},
 };
 use crate::{
     Access, ArgError, ArgKey, Args, Context, Error, NdRange, Result,
@@ -147,11 +147,7 @@ impl Kernel {
         bound.map_err(|problem| Error::Argument { kernel: self.0.name.clone(), problem })
     }
 
-    fn bind<'a>(
-        &'a self,
-        range: NdRange,
-        args: &'a Args,
-    ) -> Result<(NdRange, Vec<(&'a Parameter, &'a ArgValue)>)> {
+    fn bind<'a>(&'a self, range: NdRange, args: &'a Args) -> Result<(NdRange, Bound<'a>)> {
         let KernelInner { name, signature, limits, own_local_memory, .. } = &*self.0;
         let bad_argument = |problem| Error::Argument { kernel: name.clone(), problem };
         let bound = signature.bind(args).map_err(bad_argument)?;
@@ -160,7 +156,7 @@ impl Kernel {
         let device = self.context().device();
         let (limit, alignment) = (device.local_memory(), device.slice_alignment());
         let mut bytes = *own_local_memory;
-        for (parameter, value) in &bound {
+        for (parameter, value) in self.parameters().iter().zip(bound.iter().flatten()) {
             match value {
                 ArgValue::Local(memory) => {
                     let size = memory.bytes(range.group_items());
@@ -198,7 +194,9 @@ impl Kernel {
         }
 
         let kernel = lock(&self.0.handle);
-        for (index, (parameter, value)) in bound.into_iter().enumerate() {
+        for (index, (parameter, value)) in
+            self.parameters().iter().zip(bound.iter().flatten()).enumerate()
+        {
             let set = |size, address: *const c_void| {
                 // SAFETY: `bind` matched the value's kind to the parameter, and each call below
                 // passes `size` readable bytes, or null for local memory.

@@ -6,6 +6,7 @@ use std::{any::TypeId, borrow::Cow, fmt};
 use cl3::kernel as cl_kernel;
 use glam::{Mat3, Mat3A};
 use serde::{Deserialize, Serialize};
+use smallvec::{SmallVec, smallvec};
 
 use crate::{
     Access, ArgError, ArgKey, Args, Result,
@@ -28,6 +29,9 @@ pub(super) fn parameter_count(kernel: &Owned) -> Result<u32> {
     let count = cl_kernel::get_kernel_info(kernel.raw(), cl_kernel::CL_KERNEL_NUM_ARGS);
     Ok(count.map_err(failed("clGetKernelInfo"))?.to_uint())
 }
+
+/// The arguments in the parameters' order, with none missing.
+pub(super) type Bound<'a> = SmallVec<[Option<&'a ArgValue>; 16]>;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Signature {
@@ -69,12 +73,9 @@ impl Signature {
         }
     }
 
-    /// Pairs each parameter, in order, with an argument that fits it.
-    pub fn bind<'a>(
-        &'a self,
-        args: &'a Args,
-    ) -> Result<Vec<(&'a Parameter, &'a ArgValue)>, ArgError> {
-        let mut values = vec![None; self.parameters.len()];
+    /// Finds each parameter an argument that fits it.
+    pub fn bind<'a>(&self, args: &'a Args) -> Result<Bound<'a>, ArgError> {
+        let mut values: Bound = smallvec![None; self.parameters.len()];
         for (key, arg) in args.entries() {
             let position = self.position(key).ok_or_else(|| ArgError::Unknown {
                 key: key.to_string(),
@@ -91,14 +92,13 @@ impl Signature {
                 return Err(ArgError::Repeated { name: name() });
             }
         }
-        let pair = |(parameter, value): (&'a Parameter, Option<_>)| {
-            let missing = || ArgError::Missing {
-                name: parameter.name.clone(),
-                expected: parameter.declared_type(),
-            };
-            Ok((parameter, value.ok_or_else(missing)?))
-        };
-        self.parameters.iter().zip(values).map(pair).collect()
+        match values.iter().position(Option::is_none).map(|position| &self.parameters[position]) {
+            Some(missing) => Err(ArgError::Missing {
+                name: missing.name.clone(),
+                expected: missing.declared_type(),
+            }),
+            None => Ok(values),
+        }
     }
 }
 

@@ -1,6 +1,9 @@
 //! The completion thread: waits for each batch and delivers its results.
 
-use std::time::{Duration, Instant};
+use std::{
+    mem::take,
+    time::{Duration, Instant},
+};
 
 use cl3::event as cl_event;
 use crossbeam_channel::Receiver;
@@ -8,18 +11,22 @@ use crossbeam_channel::Receiver;
 use super::{
     Batch, BatchReport, Failure, QueueId,
     encoder::Held,
+    order::Signal,
     timing::{Estimator, Timeline},
 };
 use crate::{
     Command, Context, Error, Result,
-    command::{Action, Read},
+    command::Action,
     driver::{Owned, failed},
     threads::isolate,
 };
 
+const MANY_COMMANDS: usize = 256;
+
 /// A batch that the submit thread is done with.
 pub(super) struct Running {
     pub batch: Batch,
+    pub signal: Signal,
     /// An error if none of it was enqueued.
     pub on_device: Result<OnDevice>,
 }
@@ -30,19 +37,19 @@ pub(super) struct OnDevice {
     pub end: Result<Owned>,
     pub timeline: Timeline,
     /// Whether each command was enqueued.
-    pub outcomes: Vec<Result<()>>,
+    pub outcomes: Vec<Result<(), Box<Error>>>,
     pub failures: Vec<Failure>,
-    pub held: Held,
+    pub _held: Held,
     pub context: Context,
 }
 
 pub(super) fn serve(queue: QueueId, running: &Receiver<Running>) {
     let mut estimator = Estimator::new(queue);
-    for Running { batch, on_device } in running {
-        let Batch { number, submitted, commands, signal, reporter, .. } = batch;
+    for Running { batch, signal, mut on_device } in running {
+        let Batch { number, submitted, mut commands, reporter } = batch;
         let (mut outcomes, mut failures, mut timings) = Default::default();
-        let ran = on_device.and_then(|on_device| {
-            let OnDevice { end, timeline, held: _held, context, .. } = &on_device;
+        let ran = on_device.as_mut().map_err(|error| error.clone()).and_then(|on_device| {
+            let OnDevice { end, timeline, context, .. } = &*on_device;
             let ran = end.as_ref().map_err(Clone::clone).and_then(wait);
             if ran.is_err() {
                 context.check_health();
@@ -50,20 +57,22 @@ pub(super) fn serve(queue: QueueId, running: &Receiver<Running>) {
             // Whatever else went wrong on a lost device follows from that.
             context.check_not_lost()?;
             timings = estimator.timings(timeline, end.as_ref().ok());
-            (outcomes, failures) = (on_device.outcomes, on_device.failures);
+            (outcomes, failures) = (take(&mut on_device.outcomes), take(&mut on_device.failures));
             ran
         });
         drop(signal);
 
         let mut delivery = Delivery { number, ran, failures, notified: Vec::new() };
         let mut outcomes = outcomes.into_iter();
-        for command in commands {
-            delivery.deliver(command, outcomes.next().unwrap_or(Ok(())));
+        for command in &mut commands {
+            delivery.deliver(command, outcomes.next().unwrap_or(Ok(())).map_err(|error| *error));
         }
         let Delivery { ran, mut failures, notified, .. } = delivery;
         // Whoever is notified of a buffer also answers for its failure.
         failures.retain(|failure| !notified.contains(&failure.error));
         failures.splice(..0, ran.err().map(|error| Failure { tag: None, error }));
+        // Memory is free by the time of the report, unless letting go would hold that up.
+        let _remains = (commands.len() > MANY_COMMANDS).then_some((commands, on_device));
         let finished = Instant::now();
         let _ = reporter.send(BatchReport { number, submitted, finished, timings, failures });
     }
@@ -77,21 +86,22 @@ struct Delivery {
 }
 
 impl Delivery {
-    fn deliver(&mut self, command: Command, outcome: Result<()>) {
-        match (command.action, outcome) {
+    fn deliver(&mut self, command: &mut Command, outcome: Result<()>) {
+        match (&mut command.action, outcome) {
             (_, Err(Error::EarlierFailure)) => {}
             (Action::Notify { deliver, .. }, outcome) => {
                 self.notified.extend(outcome.clone().err());
-                let _ = isolate(|| deliver(self.number, outcome.and(self.ran.clone())));
+                let outcome = outcome.and(self.ran.clone());
+                let _ = deliver.take().map(|deliver| isolate(|| deliver(self.number, outcome)));
             }
             (_, Err(error)) => self.failures.push(Failure { tag: command.tag, error }),
-            (Action::Read(read), Ok(())) => {
-                if let (Read { deliver, data: Some(data), .. }, Ok(())) = (*read, &self.ran) {
+            (Action::Read(read), Ok(())) if self.ran.is_ok() => {
+                if let Some((deliver, data)) = read.deliver.take().zip(read.data.take()) {
                     let _ = isolate(|| deliver(self.number, data));
                 }
             }
             (Action::Planned(planned), Ok(())) => {
-                planned.steps.into_iter().for_each(|step| self.deliver(step, Ok(())));
+                planned.steps.iter_mut().for_each(|step| self.deliver(step, Ok(())));
             }
             _ => {}
         }

@@ -1,6 +1,8 @@
 //! Turns a batch's commands into driver calls.
 
-use std::{collections::HashMap, ffi::c_void, sync::Arc, time::Instant};
+use std::{ffi::c_void, sync::Arc, time::Instant};
+
+use foldhash::{HashMap, HashMapExt};
 
 use super::{submission::Submitter, timing::Timeline};
 use crate::{
@@ -23,7 +25,7 @@ pub(super) struct Encoder<'a> {
     timeline: Timeline,
     /// This device's memory for each buffer. One that is only a transfer's source, and is on another
     /// device, has none.
-    memory: HashMap<BufferId, Result<Allocation>>,
+    memory: HashMap<BufferId, Result<Allocation, Box<Error>>>,
     /// Imported buffers that OpenCL holds until the batch ends.
     acquired: Vec<Allocation>,
     held: Held,
@@ -32,8 +34,8 @@ pub(super) struct Encoder<'a> {
 }
 
 impl<'a> Encoder<'a> {
-    pub fn new(submitter: &'a mut Submitter, timeline: Timeline) -> Self {
-        let (memory, acquired, held) = Default::default();
+    pub fn new(submitter: &'a mut Submitter, timeline: Timeline, commands: usize) -> Self {
+        let (memory, (acquired, held)) = (HashMap::with_capacity(commands), Default::default());
         Self { submitter, timeline, memory, acquired, held, plan: None }
     }
 
@@ -53,7 +55,7 @@ impl<'a> Encoder<'a> {
                     && buffer.only_elsewhere(&self.submitter.context).is_some()
             };
             if !self.memory.contains_key(&buffer.id()) && !stays_away() {
-                let memory = self.bring(buffer);
+                let memory = self.bring(buffer).map_err(Box::new);
                 self.memory.insert(buffer.id(), memory);
             }
             if matches!(self.memory.get(&buffer.id()), Some(Ok(_))) {
@@ -98,10 +100,13 @@ impl<'a> Encoder<'a> {
 
     /// The buffer's memory: on this device, unless it is only a transfer's source.
     fn memory_of(&self, buffer: &UntypedBuffer) -> Result<Allocation> {
-        self.memory.get(&buffer.id()).cloned().unwrap_or_else(|| {
-            let gone = || Error::Invalid(format!("{buffer:?} was reset or moved while in use"));
-            buffer.only_elsewhere(&self.submitter.context).ok_or_else(gone)
-        })
+        self.memory
+            .get(&buffer.id())
+            .map(|memory| memory.clone().map_err(|error| *error))
+            .unwrap_or_else(|| {
+                let gone = || Error::Invalid(format!("{buffer:?} was reset or moved while in use"));
+                buffer.only_elsewhere(&self.submitter.context).ok_or_else(gone)
+            })
     }
 
     /// Enqueues one command. `next` is what the following one is timed as, if that is a kernel.
@@ -157,7 +162,7 @@ impl<'a> Encoder<'a> {
         // All or nothing, as far as memory goes.
         for buffer in planned.steps.iter().flat_map(|step| step.buffers()) {
             if let Some(Err(error)) = self.memory.get(&buffer.id()) {
-                return Err(error.clone());
+                return Err(Error::clone(error));
             }
         }
         let mut steps = &mut planned.steps[..];
@@ -179,12 +184,12 @@ impl<'a> Encoder<'a> {
         let name = self.plan.as_ref().unwrap_or(kernel.shared_name());
         let (activity, run_continues) = (Activity::Kernel(name.clone()), next == Some(name));
         let timed = self.timeline.wants_event(&activity, run_continues);
-        let (queue, queued) = (self.submitter.queue.raw(), Instant::now());
+        let (queue, queued) = (self.submitter.queue.raw(), timed.then(Instant::now));
         // SAFETY: Planning made the kernel this queue's context's, as the objects are, and the
         // batch keeps them alive until it has finished.
         let event =
             unsafe { kernel.enqueue(queue, range, args, |value| self.object_for(value), timed)? };
-        self.timeline.record(activity, 0, queued, event);
+        self.timeline.record(activity, 0, event.zip(queued));
         Ok(())
     }
 
@@ -251,7 +256,7 @@ impl<'a> Encoder<'a> {
         let Submitter { context, pinned, .. } = &*self.submitter;
         let data = data.insert(pinned.reserve(context, source)?);
         if from.context() != context {
-            self.timeline.record(Activity::Download, source.size(), Instant::now(), None);
+            self.timeline.record(Activity::Download, source.size(), None);
             return from.download(&source.extent, data.bytes_mut());
         }
         // SAFETY: `data` has room for the region, and is untouched until the batch ends.
@@ -335,13 +340,13 @@ impl<'a> Encoder<'a> {
                 transfer::finish(context.service_queue())?;
                 None
             } else {
-                Some(enqueue(queue)?)
+                Some((enqueue(queue)?, queued))
             };
             match (&self.plan, activity) {
                 (Some(name), Activity::Clear | Activity::Copy) => {
-                    self.timeline.record(Activity::Kernel(name.clone()), 0, queued, event)
+                    self.timeline.record(Activity::Kernel(name.clone()), 0, event)
                 }
-                (_, activity) => self.timeline.record(activity, extent.bytes.len(), queued, event),
+                (_, activity) => self.timeline.record(activity, extent.bytes.len(), event),
             }
         }
         Ok(())

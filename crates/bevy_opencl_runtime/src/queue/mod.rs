@@ -18,8 +18,8 @@ use std::{
 
 use bytemuck::Pod;
 use crossbeam_channel::{Receiver, Sender};
+use order::Turn;
 pub(crate) use order::Users;
-use order::{Fence, Signal};
 pub use planner::Planner;
 pub use report::{BatchReport, Failure, Timing};
 use submission::Submitter;
@@ -54,7 +54,8 @@ pub struct QueueId(u64);
 /// It does not limit how many batches wait. Dropping it waits for them to finish.
 pub struct Queue {
     // Fields drop in order: closing the channel ends the first thread, which ends the second.
-    batches: Sender<Batch>,
+    wake: Sender<()>,
+    turns: Sender<Turn>,
     _submitter: Worker,
     _completer: Worker,
     id: QueueId,
@@ -67,8 +68,6 @@ struct Batch {
     number: u64,
     submitted: Instant,
     commands: Vec<Command>,
-    awaited: Vec<Arc<Fence>>,
-    signal: Signal,
     reporter: Sender<BatchReport>,
 }
 
@@ -88,7 +87,8 @@ impl Queue {
     ) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = QueueId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
-        let (batches, waiting) = crossbeam_channel::unbounded();
+        let ((wake, woken), (turns, waiting)) =
+            (crossbeam_channel::unbounded(), crossbeam_channel::unbounded());
         let (enqueued, running) = crossbeam_channel::unbounded();
         let (pinned, context) = (PinnedPool::default(), Arc::<OnceLock<_>>::default());
         let (pool, outcome) = (pinned.clone(), context.clone());
@@ -97,12 +97,13 @@ impl Queue {
             let submitter = opened.and_then(|context| Submitter::new(context, pool, profiling));
             let opened = submitter.as_ref().map(|submitter| submitter.context.clone());
             let _ = outcome.set(opened.map_err(Clone::clone));
-            submission::serve(submitter, &waiting, &enqueued);
+            submission::serve(submitter, &woken, &waiting, &enqueued);
         })?;
         let completer = Worker::spawn("OpenCL complete", move || completion::serve(id, &running))?;
         let reports = crossbeam_channel::unbounded();
         Ok(Self {
-            batches,
+            wake,
+            turns,
             _submitter: submitter,
             _completer: completer,
             id,
@@ -132,10 +133,8 @@ impl Queue {
     /// The same, with the batch's report sent to `reporter` instead.
     pub fn submit_to(&self, reporter: Sender<BatchReport>, number: u64, commands: Vec<Command>) {
         let submitted = Instant::now();
-        order::enter(self.id, commands, |commands, signal, awaited| {
-            let _ =
-                self.batches.send(Batch { number, submitted, commands, awaited, signal, reporter });
-        });
+        order::arrive(Batch { number, submitted, commands, reporter }, self.id, self.turns.clone());
+        let _ = self.wake.send(());
     }
 
     /// One report for each submitted batch, in order, sent after the batch's deliveries.

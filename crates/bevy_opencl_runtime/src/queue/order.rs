@@ -2,10 +2,12 @@
 //!
 //! A batch only ever waits for batches that were submitted before it, so none waits forever.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
-use super::QueueId;
-use crate::{Access, Command, threads::lock};
+use crossbeam_channel::{Receiver, Sender};
+
+use super::{Batch, QueueId};
+use crate::{Access, threads::lock};
 
 /// Stands for a batch until the device has finished it.
 pub(crate) struct Fence {
@@ -67,19 +69,37 @@ impl Users {
     }
 }
 
-/// Puts a batch last among the users of its buffers. `send` gets the batch, its own signal, and the
-/// batches that it must wait for.
-pub(super) fn enter(
-    queue: QueueId,
-    commands: Vec<Command>,
-    send: impl FnOnce(Vec<Command>, Signal, Vec<Arc<Fence>>),
-) {
-    /// Makes "before" mean the same for every buffer and queue.
-    static SUBMITTING: Mutex<()> = Mutex::new(());
-    let (fence, mut awaited) = (Arc::new(Fence { queue, finished: OnceLock::new() }), Vec::new());
-    let _turn = lock(&SUBMITTING);
-    for (buffer, access) in commands.iter().flat_map(Command::uses) {
-        lock(buffer.users()).join(&fence, access, &mut awaited);
+/// A batch that has its place among the users of its buffers.
+pub(super) struct Turn {
+    pub batch: Batch,
+    pub signal: Signal,
+    pub awaited: Vec<Arc<Fence>>,
+}
+
+type Arrival = (Batch, QueueId, Sender<Turn>);
+
+/// Every queue's batches in the order of submission, which so means the same for every buffer.
+static ARRIVALS: LazyLock<(Sender<Arrival>, Mutex<Receiver<Arrival>>)> = LazyLock::new(|| {
+    let (sender, receiver) = crossbeam_channel::unbounded();
+    (sender, Mutex::new(receiver))
+});
+
+/// Fixes a batch's place, and leaves the work on its buffers to [`deal_turns`] on another thread.
+pub(super) fn arrive(batch: Batch, queue: QueueId, turns: Sender<Turn>) {
+    let _ = ARRIVALS.0.send((batch, queue, turns));
+}
+
+/// Sends every batch that has arrived to its queue.
+pub(super) fn deal_turns() {
+    let arrivals = lock(&ARRIVALS.1);
+    for (batch, queue, turns) in arrivals.try_iter() {
+        let (fence, mut awaited) =
+            (Arc::new(Fence { queue, finished: OnceLock::new() }), Vec::new());
+        for command in &batch.commands {
+            command.uses().for_each(|(buffer, access)| {
+                lock(buffer.users()).join(&fence, access, &mut awaited)
+            });
+        }
+        let _ = turns.send(Turn { batch, signal: Signal(fence), awaited });
     }
-    send(commands, Signal(fence), awaited);
 }

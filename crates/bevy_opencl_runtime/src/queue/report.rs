@@ -11,7 +11,7 @@ pub struct BatchReport {
     pub submitted: Instant,
     /// When its results had been delivered.
     pub finished: Instant,
-    /// What ran, in order.
+    /// What ran, in order; with profiling off or as estimates, one for each activity.
     pub timings: Vec<Timing>,
     /// What did not.
     pub failures: Vec<Failure>,

@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
 use super::{
-    Batch, Failure, Planner, Profiling,
+    Failure, Planner, Profiling,
     completion::{OnDevice, Running},
     encoder::Encoder,
+    order::{self, Turn},
     timing::Sampling,
 };
 use crate::{
@@ -29,16 +30,19 @@ pub(super) struct Submitter {
 
 pub(super) fn serve(
     mut submitter: Result<Submitter>,
-    waiting: &Receiver<Batch>,
+    woken: &Receiver<()>,
+    waiting: &Receiver<Turn>,
     enqueued: &Sender<Running>,
 ) {
     loop {
-        match waiting.recv_timeout(PinnedPool::IDLE_LIFE) {
-            Ok(mut batch) => {
-                batch.awaited.drain(..).for_each(|earlier| earlier.wait());
+        match woken.recv_timeout(PinnedPool::IDLE_LIFE) {
+            Ok(()) => {
+                order::deal_turns();
+                let Ok(Turn { mut batch, signal, awaited }) = waiting.recv() else { break };
+                awaited.iter().for_each(|earlier| earlier.wait());
                 let open = submitter.as_mut().map_err(|error| error.clone());
                 let on_device = open.and_then(|submitter| submitter.enqueue(&mut batch.commands));
-                let _ = enqueued.send(Running { batch, on_device });
+                let _ = enqueued.send(Running { batch, signal, on_device });
             }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => break,
@@ -67,10 +71,12 @@ impl Submitter {
     fn enqueue(&mut self, commands: &mut [Command]) -> Result<OnDevice> {
         self.context.check_not_lost()?;
         // Building and allocating first keeps that time out of the kernels' timings.
-        let mut outcomes: Vec<_> =
-            commands.iter_mut().map(|command| self.plan(&mut command.action)).collect();
+        let mut outcomes: Vec<_> = commands
+            .iter_mut()
+            .map(|command| self.plan(&mut command.action).map_err(Box::new))
+            .collect();
         let timeline = self.sampling.timeline_for(commands);
-        let mut encoder = Encoder::new(self, timeline);
+        let mut encoder = Encoder::new(self, timeline, commands.len());
         for (command, _) in commands.iter().zip(&outcomes).filter(|(_, planned)| planned.is_ok()) {
             encoder.prepare(&command.action);
         }
@@ -82,11 +88,12 @@ impl Submitter {
                 spoiled.contains(&buffer.id()) && !encoder.failed_to_allocate(buffer)
             };
             if command.needs_earlier_work && command.buffers().any(is_spoiled) {
-                *outcome = Err(Error::EarlierFailure);
+                *outcome = Err(Box::new(Error::EarlierFailure));
             } else if outcome.is_ok() {
                 let next = later.iter().find(|next| !matches!(next.action, Action::Swap(_)));
                 *outcome = encoder
-                    .encode(&mut command.action, next.and_then(|next| next.action.kernel_name()));
+                    .encode(&mut command.action, next.and_then(|next| next.action.kernel_name()))
+                    .map_err(Box::new);
             }
             if outcome.is_err() {
                 spoiled.extend(command.buffers().map(UntypedBuffer::id));
@@ -100,7 +107,14 @@ impl Submitter {
             // With no event to wait for, only this tells that host memory is free again.
             let _ = transfer::finish(&self.queue);
         }
-        Ok(OnDevice { end, timeline, outcomes, failures, held, context: self.context.clone() })
+        Ok(OnDevice {
+            end,
+            timeline,
+            outcomes,
+            failures,
+            _held: held,
+            context: self.context.clone(),
+        })
     }
 
     fn plan(&mut self, action: &mut Action) -> Result<()> {

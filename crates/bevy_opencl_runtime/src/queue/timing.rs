@@ -4,12 +4,13 @@
 //! in detail, and the rest share out their whole time as the last of those did.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::BTreeMap,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use cl3::event::{self as cl_event, CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START};
+use foldhash::{HashMap, HashSet};
 
 use super::{Profiling, QueueId, Timing};
 use crate::{Activity, Command, driver::Owned};
@@ -36,7 +37,7 @@ pub(super) struct Sampling {
 
 impl Sampling {
     pub fn new(profiling: Profiling) -> Self {
-        Self { profiling, saved_events: 0, measured: HashSet::new() }
+        Self { profiling, saved_events: 0, measured: HashSet::default() }
     }
 
     pub fn timeline_for(&mut self, commands: &[Command]) -> Timeline {
@@ -46,7 +47,7 @@ impl Sampling {
             Profiling::On if !self.can_afford_detail(commands) => Detail::Whole,
             _ => Detail::EachRun,
         };
-        Timeline { detail, runs: Vec::new(), has_event: false }
+        Timeline { detail, runs: Vec::new(), places: HashMap::default(), has_event: false }
     }
 
     fn can_afford_detail(&mut self, commands: &[Command]) -> bool {
@@ -71,6 +72,8 @@ impl Sampling {
 pub(super) struct Timeline {
     detail: Detail,
     runs: Vec<Run>,
+    /// Where each activity's last run is. Without detail it has only one.
+    places: HashMap<Activity, usize>,
     has_event: bool,
 }
 
@@ -95,24 +98,23 @@ impl Timeline {
         }
     }
 
-    pub fn record(
-        &mut self,
-        activity: Activity,
-        bytes: usize,
-        queued: Instant,
-        event: Option<Owned>,
-    ) {
+    /// `event` comes with the host's time just before it was queued.
+    pub fn record(&mut self, activity: Activity, bytes: usize, event: Option<(Owned, Instant)>) {
         let event = event.filter(|_| self.wants_event(&activity, false));
         self.has_event |= event.is_some();
-        if self.runs.last().is_none_or(|run| run.activity != activity) {
+        let is_continued =
+            |place: &usize| self.detail != Detail::EachRun || place + 1 == self.runs.len();
+        let place = self.places.get(&activity).copied().filter(is_continued).unwrap_or_else(|| {
+            self.places.insert(activity.clone(), self.runs.len());
             self.runs.push(Run { activity, count: 0, bytes: 0, first: None, last: None });
-        }
-        let run = self.runs.last_mut().expect("a run was just ensured");
+            self.runs.len() - 1
+        });
+        let run = &mut self.runs[place];
         run.count += 1;
         run.bytes += bytes as u64;
         match event {
-            Some(event) if run.first.is_none() => run.first = Some((event, queued)),
-            Some(event) => run.last = Some(event),
+            Some(event) if run.first.is_none() => run.first = Some(event),
+            Some((event, _)) => run.last = Some(event),
             None => {}
         }
     }
@@ -149,7 +151,7 @@ pub(super) struct Estimator {
 
 impl Estimator {
     pub fn new(queue: QueueId) -> Self {
-        Self { queue, seconds_each: HashMap::new() }
+        Self { queue, seconds_each: HashMap::default() }
     }
 
     pub fn timings(&mut self, timeline: &Timeline, end: Option<&Owned>) -> Vec<Timing> {
