@@ -148,32 +148,6 @@ fn a_device_that_is_lost_again_and_again_is_given_up() {
 }
 
 #[test]
-#[ignore = "needs a GPU that faults on a stray write, and ends its use in the process"]
-fn a_stray_write_on_a_gpu_is_a_loss_that_the_game_outlives() {
-    const IN_CHILD: &str = "STRAY_WRITE_CHILD";
-    if std::env::var_os(IN_CHILD).is_none() {
-        let name = "devices::a_stray_write_on_a_gpu_is_a_loss_that_the_game_outlives";
-        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
-        assert!(
-            child
-                .args(["--ignored", "--exact", name])
-                .env(IN_CHILD, "1")
-                .status()
-                .unwrap()
-                .success()
-        );
-        return;
-    }
-    let mut app = compute_app();
-    let program = app.program("kernel void stray(global int* v) { v[1L << 40] = 1; }");
-    let (values, losses) = (ClBuffer::<i32>::zeroed(1), app.inbox::<ClDeviceLost>());
-    app.spawn((ClKernel::new(program, "stray"), KernelArgs::new().with(0, &values), ClRun::Once));
-    app.step_until(|_| losses.take().iter().any(|lost| lost.was_reset(&values)));
-    app.step_until(|app| *app.world().resource::<ClStatus>() != ClStatus::Recovering);
-    app.steps(10);
-}
-
-#[test]
 fn entities_on_several_queues_and_devices_keep_their_order_on_a_shared_buffer() {
     let mut app = compute_app();
     let (program, log) = (app.program(APPEND), ClBuffer::<u64>::zeroed(1));

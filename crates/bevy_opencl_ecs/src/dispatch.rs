@@ -60,9 +60,7 @@ fn launch(queue: &mut ClQueue, kernels: Vec<KernelEntityItem>, due: ClRun) {
         if *run == due {
             queue.launch_if_free(launch);
         } else if *run != ClRun::Once {
-            if queue.kernel(kernel).is_none()
-                || launch.buffers().any(|buffer| queue.is_waiting(buffer))
-            {
+            if queue.kernel(kernel).is_none() || queue.is_behind_a_build(launch) {
                 queue.skip(launch);
             }
         } else if queue.launch_once(launch) {

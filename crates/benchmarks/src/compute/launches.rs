@@ -130,24 +130,30 @@ pub(super) fn measure(run: &Run) -> Result<Vec<Row>> {
     let (queue, program) =
         (Queue::new(&context, Profiling::Off)?, Program::build(&context, &source())?);
     let buffers: Vec<_> = (0..run.count).map(|_| ClBuffer::zeroed(ITEMS)).collect();
-    let mut raw = || {
-        Ok([time_raw_frame(&queue, program.kernels(), &buffers)?, Duration::ZERO, Duration::ZERO])
+    // The empty app updates after a wait too, since that leaves caches and threads cold.
+    let mut raw_and_empty = || {
+        Ok([
+            time_raw_frame(&queue, program.kernels(), &buffers)?,
+            empty.timed_step()[0],
+            Duration::ZERO,
+        ])
     };
-    let frames = in_turns::<Result<_>, 3>(
-        [&mut raw, &mut || Ok(entities.step()), &mut || Ok(empty.timed_step())],
+    let frames = in_turns::<Result<_>, 2>(
+        [&mut raw_and_empty, &mut || Ok(entities.step())],
         run.options.frames,
     );
-    let [raw, ours, empty] = frames.map(Result::<Vec<_>>::from_iter);
-    let (raw, ours, empty) = (raw?, ours?, empty?);
+    let [baseline, ours] = frames.map(Result::<Vec<_>>::from_iter);
+    let ((raw, empty), ours): ((Vec<_>, Vec<_>), _) =
+        (baseline?.into_iter().map(|[raw, empty, _]| (raw, empty)).unzip(), ours?);
     entities.check()?;
     check_counts(&queue, &buffers, entities.frames)?;
 
     let ours = Measurement {
         parts_ms: parts(&ours),
-        empty_ms: percentile(&totals(&empty), 50),
+        empty_ms: percentile(&empty, 50),
         ..run.measurement(OURS, &totals(&ours))
     };
-    Ok(beside(Some(run.measurement("raw launches", &totals(&raw))), ours, |ours, peer| {
+    Ok(beside(Some(run.measurement("raw launches", &raw)), ours, |ours, peer| {
         let ((text, is_met), main) = (within(ours, peer, 1.2), ours.parts_ms[0] - ours.empty_ms);
         let text = format!("{text}; main thread {main:.3} ms, target {MAIN_THREAD_TARGET_MS}");
         (text, is_met && main <= MAIN_THREAD_TARGET_MS)

@@ -53,9 +53,15 @@ impl KeptLaunch {
 }
 
 impl ClQueue {
+    pub(crate) fn is_behind_a_build(&self, launch: Launch) -> bool {
+        // Looking at the buffers would double the cost of a launch.
+        (self.has_held() || !self.skipped.is_empty())
+            && launch.buffers().any(|buffer| self.is_waiting(buffer))
+    }
+
     /// See [`Self::try_launch`].
     pub(crate) fn launch_if_free(&mut self, launch: Launch) -> bool {
-        let is_free = !launch.buffers().any(|buffer| self.is_waiting(buffer));
+        let is_free = !self.is_behind_a_build(launch);
         match self.programs.find(launch.kernel).map(|kernel| launch.command(kernel?)) {
             Some(Ok(command)) if is_free => {
                 self.record(command);

@@ -196,7 +196,10 @@ impl<'a> Encoder<'a> {
     /// The driver's object for an argument that is a buffer, a slice or a sampler.
     fn object_for(&mut self, value: &ArgValue) -> Result<*mut c_void> {
         match value {
-            ArgValue::Buffer(buffer) => Ok(self.memory_of(buffer)?.handle().raw()),
+            ArgValue::Buffer(buffer) => match self.memory.get(&buffer.id()) {
+                Some(Ok(memory)) => Ok(memory.handle().raw()),
+                _ => Ok(self.memory_of(buffer)?.handle().raw()),
+            },
             // Drivers refuse an empty sub-buffer, and take null for a pointer.
             ArgValue::SubBuffer(region) if region.size() > 0 => {
                 let parent = self.memory_of(&region.buffer)?;
