@@ -45,6 +45,11 @@ impl PluginGroup for OpenClPlugins {
 #[doc = include_str!("../docs/setup.md")]
 #[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/programs.md")]
+#[doc = include_str!("../docs/memory.md")]
+#[doc = include_str!("../docs/outputs.md")]
+#[doc = include_str!("../docs/algorithms.md")]
+#[doc = include_str!("../docs/queues.md")]
 #[doc = include_str!("../docs/particles.md")]
 #[doc = include_str!("../docs/profiling.md")]
 struct Manual;
