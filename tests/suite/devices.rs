@@ -181,3 +181,53 @@ fn a_closed_side_queue_leaves_its_buffers_to_the_default_device() {
     assert_eq!(context(&app).memory_in_use(), 8);
     assert_eq!(app.read(&log), [55]);
 }
+
+#[test]
+fn a_loss_after_a_refused_switch_reopens_the_device_that_was_in_use() {
+    let mut app = compute_app();
+    let device = context(&app).device().clone();
+    app.world_mut().resource_mut::<ClSettings>().device = "Voodoo2".into();
+    app.step_until(|app| app.has_errors());
+    lose_device(&mut app);
+    assert_eq!(*context(&app).device(), device);
+}
+
+#[test]
+fn the_old_device_of_a_switch_can_still_be_lost_with_its_buffers() {
+    let mut app = compute_app();
+    let (count, losses) = (counter(&mut app, ClRun::Once), app.inbox::<ClDeviceLost>());
+    app.step();
+    let old = context(&app);
+    app.add_observer(move |_: On<ClDeviceChanged>| old.abandon());
+    switch(&mut app, sub_device().into());
+    app.steps(2);
+    assert!(losses.take()[0].was_reset(&count));
+    assert_eq!(app.read(&count), [0]);
+}
+
+#[test]
+fn an_event_waits_for_a_launch_that_waits_for_its_build() {
+    let mut app = compute_app();
+    let (side, event) = (ClSideQueue::new(sub_device()), ClEvent::default());
+    let program = app.world().resource::<Assets<ClProgram>>().reserve_handle();
+    let (kernel, args) = append(&program, &ClBuffer::zeroed(1), 1);
+    let (results, entity) = (app.inbox::<ClResult>(), app.spawn(()));
+    let mut queue = app.queue();
+    queue.on(&side).launch(&kernel, &WorkSize::default(), &args).unwrap();
+    queue.on(&side).enqueue(event.signal()).unwrap();
+    queue.enqueue(event.wait()).unwrap();
+    queue.read(&ClBuffer::<u8>::zeroed(1), entity).unwrap();
+    app.steps(3);
+    assert!(results.take().is_empty());
+    let mut programs = app.world_mut().resource_mut::<Assets<ClProgram>>();
+    programs.insert(&program, ClProgram::new("append.cl", APPEND)).unwrap();
+    app.step_until(|_| !results.take().is_empty());
+}
+
+#[test]
+fn a_resize_that_a_side_queue_cannot_hold_keeps_the_buffer() {
+    let mut app = compute_app();
+    let (side, mut buffer) = (ClSideQueue::new(sub_device()), ClBuffer::from_vec(vec![5_u8]));
+    app.queue().on(&side).resize(&mut buffer, 1 << 50).unwrap_err();
+    assert_eq!(app.read(&buffer), [5]);
+}

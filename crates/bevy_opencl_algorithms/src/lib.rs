@@ -27,10 +27,18 @@ pub use scan::{Combine, compact, inclusive_scan, reduce, scan};
 pub use sort::{sort, sort_pairs};
 pub use sorter::Sorter;
 
-/// Each header's name, as in `#include <bevy_opencl/random.clh>`, and its text.
+/// Each header's name, as in `#include <bevy_opencl/random.clh>`, and its text. One includes only
+/// those before it.
 pub const HEADERS: &[(&str, &str)] = &[
-    ("bevy_opencl/matrix.clh", include_str!("headers/matrix.clh")),
-    ("bevy_opencl/noise.clh", include_str!("headers/noise.clh")),
-    ("bevy_opencl/quaternion.clh", include_str!("headers/quaternion.clh")),
     ("bevy_opencl/random.clh", include_str!("headers/random.clh")),
+    ("bevy_opencl/noise.clh", include_str!("headers/noise.clh")),
+    ("bevy_opencl/matrix.clh", include_str!("headers/matrix.clh")),
+    ("bevy_opencl/quaternion.clh", include_str!("headers/quaternion.clh")),
 ];
+
+/// `source` with all the [`HEADERS`] before it, for a program that is built without Bevy's assets.
+pub fn with_headers(source: &str) -> String {
+    let lines = HEADERS.iter().flat_map(|(_, text)| text.lines());
+    let lines = lines.filter(|line| !line.starts_with("#include") && *line != "#pragma once");
+    Vec::from_iter(lines.chain(["#line 1 \"source\"", source])).join("\n")
+}

@@ -52,9 +52,9 @@ impl Shortest {
 }
 
 impl Sorter {
-    /// On the best device.
+    /// On the [default device](DeviceChoice::from_env).
     pub fn new() -> Result<Self> {
-        Self::on(DeviceChoice::Best)
+        Self::on(DeviceChoice::from_env())
     }
 
     /// On a device of your choice, such as `"gpu"`, part of a name, or a `Device`.

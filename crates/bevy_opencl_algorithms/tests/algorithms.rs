@@ -11,8 +11,7 @@ use fastrand::Rng;
 const LENGTHS: [usize; 12] = [0, 1, 2, 33, 257, 1023, 3585, 3840, 5633, 8192, 20_011, 140_000];
 
 fn context(style: KernelStyle) -> Context {
-    let choice = std::env::var("BEVY_OPENCL_DEVICE").unwrap_or_default();
-    let context = Context::new(DeviceChoice::from(&*choice).resolve(None).unwrap()).unwrap();
+    let context = Context::new(DeviceChoice::from_env().resolve(None).unwrap()).unwrap();
     context.set_kernel_style(style);
     context
 }
@@ -300,4 +299,15 @@ fn tens_of_millions_of_elements_come_out_right_time_after_time() {
             check_sort::<f64>(&queue, len);
         }
     }
+}
+
+#[test]
+fn the_headers_serve_a_program_without_bevy() {
+    let source = "kernel void first(global uint* out) { *out = philox(0u, 0u).x; }";
+    let context = context(KernelStyle::Auto);
+    let program = Program::build(&context, &with_headers(source)).unwrap();
+    let (queue, out) = (Queue::new(&context, Profiling::Off).unwrap(), Buffer::<u32>::zeroed(1));
+    let (kernel, args) = (program.kernel("first").unwrap(), Args::new().with("out", &out));
+    queue.run([Command::launch(kernel, NdRange::linear(1), args)]).unwrap();
+    assert_eq!(queue.read(&out).unwrap().slice::<u32>().unwrap(), [0x6627_e8d5]);
 }

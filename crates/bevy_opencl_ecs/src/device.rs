@@ -18,9 +18,9 @@ pub struct PreferredGpu(pub RendererGpu);
 
 /// Triggered when the default device is ready after a change of [`ClSettings`] or after a loss.
 ///
-/// For a switch, the old device works on while the new one opens and builds every program. Buffers,
-/// images and simulations then move over. If any of that cannot be done, a
-/// [`ClError`](crate::ClError) says why and the old device stays.
+/// For a switch, the old device works on while the new one opens and builds every program. If that
+/// fails, or there is no room, a [`ClError`](crate::ClError) says why and the old device stays.
+/// Buffers, images and simulations move over ahead of the next frame's commands.
 #[derive(Event, Clone, Debug)]
 pub struct ClDeviceChanged(pub Device);
 
@@ -155,7 +155,7 @@ fn install(world: &mut World, Opened { context, queue, compiler, programs, setti
 fn reset_lost(world: &mut World) {
     let default = world.resource_mut::<ClContext>().0.take_if(|context| context.is_lost());
     let mut lost = Vec::from_iter(default.clone());
-    while let Some(side) = world.resource_mut::<ClQueue>().links.close_lost_side() {
+    while let Some(side) = world.resource_mut::<ClQueue>().links.close_lost_other() {
         lost.extend(Some(side).filter(|side| Some(side) != default.as_ref()));
     }
     if let Some(default) = default {
@@ -200,12 +200,12 @@ impl Request {
         self.open(self.settings.device.resolve(self.renderer.as_ref())?)
     }
 
-    /// The chosen device, or else another GPU. Never a CPU unasked: there, the stray access that
+    /// The chosen device, the lost one, or else another GPU. Never a CPU unasked: there, the stray access that
     /// lost the GPU would crash the game.
     fn open_replacement(&self, lost: Device) -> Result<Opened, Error> {
         let gpus = Device::all()?.iter().filter(|device| device.kind() == DeviceKind::Gpu);
-        let mut others =
-            gpus.filter(|device| **device != lost).map(|device| self.open(device.clone()));
+        let others = [lost.root()].into_iter().chain(gpus.filter(|device| **device != lost));
+        let mut others = others.map(|device| self.open(device.clone()));
         let opened = self.open_chosen().ok().or_else(|| others.find_map(Result::ok));
         opened.ok_or_else(|| Error::DeviceLost(lost.name().to_owned()))
     }

@@ -37,9 +37,8 @@ pub struct ClSettings {
 
 impl Default for ClSettings {
     fn default() -> Self {
-        let device = std::env::var_os("BEVY_OPENCL_DEVICE").unwrap_or_default();
         Self {
-            device: DeviceChoice::from(&*device.to_string_lossy()),
+            device: DeviceChoice::from_env(),
             cores_left_to_game: 0,
             profiling: Profiling::On,
             cache: ProgramCache::for_user(),

@@ -11,8 +11,8 @@ use bytemuck::Pod;
 use crossbeam_channel::Sender;
 
 use crate::{
-    Buffer, BufferId, Device, Error, Image, ImageFormat, ImageKind, ImageShape, ProgramCache,
-    Result, Worker,
+    Access, Buffer, BufferId, Command, Device, Error, Image, ImageFormat, ImageKind, ImageShape,
+    ProgramCache, Result, Worker,
     driver::{Owned, failed},
     memory::{self, ImageSupport, Tenants},
     threads::lock,
@@ -150,6 +150,12 @@ impl Context {
         self.abandon();
         let tenants = self.tenants().list().into_iter();
         tenants.filter(|buffer| buffer.discard(self)).map(|buffer| buffer.id()).collect()
+    }
+
+    /// Makes [`Self::reset_buffers`] answer also for buffers that a dropped command was to fill.
+    pub(crate) fn note_lost_writes(&self, command: &Command) {
+        let written = command.uses().filter(|(_, access)| *access == Access::Write);
+        written.for_each(|(buffer, _)| buffer.miss_write(self));
     }
 
     /// Passes if `other` has room for everything that is here.

@@ -64,7 +64,8 @@ impl NdRange {
         Ok(self)
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    /// Whether it has no work items.
+    pub fn is_empty(&self) -> bool {
         self.global.iter().take(self.dimension).any(|size| *size == 0)
     }
 }

@@ -53,6 +53,11 @@ impl ClProgram {
         &mut self.options
     }
 
+    /// A directive for generated source, after which errors count lines from `line` of `file`.
+    pub fn line_marker(file: &str, line: usize) -> String {
+        format!("\n#line {line} {}\n", super::includes::quoted(file))
+    }
+
     fn from_text(file: SourceFile) -> Self {
         Self { name: file.name.clone(), source: Source::Text(file), options: default() }
     }

@@ -78,12 +78,19 @@ impl<F: FnMut(&SourceFile, Include) -> Fetched> Expansion<F> {
 
         self.open.push(file.name.clone());
         let (mut depth, mut needs_marker) = (-i32::from(has_guard), true);
+        // The file's own `#line` directives move these.
+        let (mut shift, mut shown_name) = (0, quoted(&file.name));
         for line in &lines {
             if std::mem::take(&mut needs_marker) {
-                let _ = writeln!(self.output, "#line {} {}", line.number, quoted(&file.name));
+                let _ = writeln!(self.output, "#line {} {shown_name}", line.number as i64 + shift);
             }
             let (name, rest) = line.directive().unwrap_or_default();
             depth += scan::nesting(name);
+            if let Some((number, file)) = rest.split_once(' ').filter(|_| name == "line")
+                && let Ok(number) = number.parse::<u32>()
+            {
+                (shift, shown_name) = (i64::from(number) - line.number as i64 - 1, file.to_owned());
+            }
             match name {
                 "include" => self.include(file, rest, is_unconditional && depth == 0)?,
                 _ if is_once(line) => {}
@@ -131,7 +138,7 @@ impl<F: FnMut(&SourceFile, Include) -> Fetched> Expansion<F> {
 }
 
 /// A C string literal that stays on one line, whatever `text` holds.
-fn quoted(text: &str) -> String {
+pub(super) fn quoted(text: &str) -> String {
     let escaped = text.replace('\\', "\\\\").replace('"', "\\\"").replace('?', "\\?");
     format!("\"{}\"", escaped.replace(char::is_control, " "))
 }

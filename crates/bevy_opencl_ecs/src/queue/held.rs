@@ -26,6 +26,8 @@ impl Request {
 pub(super) struct Held {
     requests: Vec<(Request, Option<ClSideQueue>)>,
     buffers: HashSet<BufferId>,
+    /// The queues on which an event's wait is held.
+    waiting: Vec<Option<ClSideQueue>>,
     host_size: u64,
 }
 
@@ -34,6 +36,9 @@ impl Held {
         self.buffers.extend(request.buffers().map(UntypedBuffer::id));
         if let Request::Command(command) = &request {
             self.host_size += command.host_size() as u64;
+            if command.is_wait() && !self.has_wait_for(&side) {
+                self.waiting.push(side.clone());
+            }
         }
         self.requests.push((request, side));
     }
@@ -44,6 +49,14 @@ impl Held {
 
     pub fn touches(&self, buffer: &UntypedBuffer) -> bool {
         self.buffers.contains(&buffer.id())
+    }
+
+    pub fn has_any_for(&self, queue: &Option<ClSideQueue>) -> bool {
+        self.requests.iter().any(|(_, side)| side == queue)
+    }
+
+    pub fn has_wait_for(&self, queue: &Option<ClSideQueue>) -> bool {
+        self.waiting.contains(queue)
     }
 
     pub fn len(&self) -> usize {

@@ -1,7 +1,7 @@
 //! Launches of kernels whose programs may not be built yet.
 
 use bevy::prelude::*;
-use bevy_opencl_runtime::{Kernel, UntypedBuffer};
+use bevy_opencl_runtime::{Kernel, NdRange, UntypedBuffer};
 
 use super::{ClQueue, held::Request, owned_by};
 use crate::{ClCommand, ClErrorKind, ClKernel, ClPingPong, KernelArgs, WorkSize};
@@ -24,9 +24,10 @@ impl<'a> Launch<'a> {
     }
 
     fn command(self, kernel: Kernel) -> Result<ClCommand, ClErrorKind> {
-        let launch = ClCommand::launch(kernel, (*self.size).into(), self.args.0.clone());
+        let range = NdRange::from(*self.size);
+        let launch = ClCommand::launch(kernel, range, self.args.0.clone());
         let launch = owned_by(launch, self.owner);
-        Ok(match self.ping_pong {
+        Ok(match self.ping_pong.filter(|_| !range.is_empty()) {
             Some(pair) => launch.then(pair.command()?),
             None => launch,
         })
@@ -56,7 +57,8 @@ impl ClQueue {
     pub(crate) fn is_behind_a_build(&self, launch: Launch) -> bool {
         // Looking at the buffers would double the cost of a launch.
         (self.has_held() || !self.skipped.is_empty())
-            && launch.buffers().any(|buffer| self.is_waiting(buffer))
+            && (self.held.has_wait_for(&self.side)
+                || launch.buffers().any(|buffer| self.is_waiting(buffer)))
     }
 
     /// See [`Self::try_launch`].

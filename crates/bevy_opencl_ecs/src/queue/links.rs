@@ -21,6 +21,8 @@ pub(crate) struct Links {
     in_flight: VecDeque<Receiver<BatchReport>>,
     /// Contexts that no queue is on any more, whose buffers go to the default device.
     vacated: Vec<Context>,
+    /// Those that have been told so. They can still be lost until they are empty.
+    emptying: Vec<Context>,
     /// Closing a queue or a device waits for it, which the game must not.
     closing: Vec<Worker>,
 }
@@ -58,11 +60,17 @@ impl Links {
     }
 
     pub fn are_working(&self) -> bool {
-        self.are_open() && !self.contexts().any(Context::is_lost)
+        let mut all = self.contexts().chain(&self.vacated).chain(&self.emptying);
+        self.are_open() && !all.any(Context::is_lost)
     }
 
     pub fn default_context(&self) -> Option<&Context> {
         self.default.as_ref()?.queue.context()
+    }
+
+    /// The context that `side`, or else the default queue, has or will have, if that is open.
+    pub(super) fn context_for(&self, side: Option<&ClSideQueue>) -> Option<&Context> {
+        self.contexts().find(|context| side.is_none_or(|side| context.device() == side.device()))
     }
 
     fn contexts(&self) -> impl Iterator<Item = &Context> {
@@ -70,8 +78,14 @@ impl Links {
         self.default_context().into_iter().chain(sides)
     }
 
-    /// Closes the side queues of a lost device, and returns its context. They open again when used.
-    pub fn close_lost_side(&mut self) -> Option<Context> {
+    /// Lets go of a lost device that is not the default, and returns its context. Its side queues
+    /// open again when used.
+    pub fn close_lost_other(&mut self) -> Option<Context> {
+        for old in [&mut self.vacated, &mut self.emptying] {
+            if let Some(lost) = old.extract_if(.., |context| context.is_lost()).next() {
+                return Some(lost);
+            }
+        }
         let sides = self.sides.iter().filter_map(|side| side.queue.context());
         let lost = sides.into_iter().find(|context| context.is_lost())?.clone();
         let closed: Vec<_> =
@@ -82,6 +96,11 @@ impl Links {
 
     pub fn close_unused(&mut self) {
         self.closing.retain(|worker| !worker.is_finished());
+        let is_empty = |old: &Context| old.memory_in_use() == 0 && !old.is_lost();
+        while let Some(index) = self.emptying.iter().position(is_empty) {
+            let empty = self.emptying.swap_remove(index);
+            self.close(empty);
+        }
         // One that is still opening has no context to vacate yet, and a lost one is yet to be reset.
         let is_unused = |side: &SideLink| {
             side.handle.strong_count() == 0
@@ -112,10 +131,8 @@ impl Links {
     pub(super) fn submit(&mut self, frame: u64, recorded: Recorded) -> Result<(), Error> {
         let mut batches = side::deal(recorded);
         if !self.vacated.is_empty() {
-            batches.insert(
-                0,
-                (None, self.vacated.drain(..).map(|old| ClCommand::take_over(&old)).collect()),
-            );
+            batches.insert(0, (None, self.vacated.iter().map(ClCommand::take_over).collect()));
+            self.emptying.append(&mut self.vacated);
         }
         let mut opened = Ok(());
         batches.retain(|(side, _)| {

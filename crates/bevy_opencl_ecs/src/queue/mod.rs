@@ -93,9 +93,14 @@ impl ClQueue {
     /// Replaces `buffer` with one of `len` elements that starts with as much of its contents as
     /// fits. Clones of it, such as those in [`KernelArgs`], still refer to the old one.
     pub fn resize<T: Pod>(&mut self, buffer: &mut ClBuffer<T>, len: usize) -> Result<(), Refused> {
-        let context = self.links.default_context().filter(|_| self.side.is_none());
-        let resized =
-            context.map_or_else(|| Ok(ClBuffer::zeroed(len)), |context| context.buffer(len));
+        let resized = match (self.links.context_for(self.side.as_ref()), &self.side) {
+            (Some(context), _) => context.buffer(len),
+            (None, side) => {
+                let resized = ClBuffer::zeroed(len);
+                let mut device = side.iter().map(ClSideQueue::device);
+                device.try_for_each(|device| resized.untyped().check_size(device)).map(|()| resized)
+            }
+        };
         let resized = self.accept(resized)?;
         let copy = self.accept(ClCommand::copy_start(buffer, &resized))?;
         self.enqueue(copy).map(|()| *buffer = resized)
@@ -213,9 +218,11 @@ impl ClQueue {
             Request::Launch(launch) => {
                 self.programs.is_building(launch.borrowed().kernel.program.id())
             }
-            Request::Command(_) => false,
+            Request::Command(command) => command.is_signal() && self.held.has_any_for(&self.side),
         };
-        is_building || request.buffers().any(|buffer| self.held.touches(buffer))
+        is_building
+            || self.held.has_wait_for(&self.side)
+            || request.buffers().any(|buffer| self.held.touches(buffer))
     }
 
     fn route(&mut self, request: Request) {

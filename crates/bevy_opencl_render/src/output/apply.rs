@@ -79,6 +79,8 @@ pub(super) fn copy_to_assets(
                 };
                 if let Some(storage) = buffers.get(id).filter(fits) {
                     encoder.copy_buffer_to_buffer(frame, 0, &storage.buffer, 0, size);
+                } else if buffers.get(id).is_some() {
+                    error_once!("ClStorage's shader buffer must be at least {size} bytes long");
                 }
             }
         }

@@ -28,10 +28,6 @@ pub(super) struct Rows {
     pub stride: usize,
 }
 
-pub(super) fn size_of_source(source: &UntypedBuffer) -> usize {
-    source.len().saturating_mul(source.element_size())
-}
-
 impl Layout {
     pub fn command(&self, frame: &ClBuffer<u32>) -> ClCommand {
         let sources = self.parts.iter().map(|rows| (rows.source.clone(), Access::Read));
@@ -46,13 +42,13 @@ impl Layout {
 impl Rows {
     /// All of `source`, at the start.
     pub fn whole(source: &UntypedBuffer) -> Self {
-        let size = size_of_source(source);
+        let size = source.byte_len();
         Self { source: source.clone(), count: 1, width: size, offset: 0, stride: size }
     }
 
     fn command(&self, planner: &mut Planner, frame: &ClBuffer<u32>) -> Result<ClCommand, Error> {
         let Self { source, count, width, offset, stride } = self;
-        let (size, source_stride) = (size_of_source(source), size_of_source(source) / count);
+        let (size, source_stride) = (source.byte_len(), source.byte_len() / count);
         if (*offset, *stride, source_stride) == (0, *width, *width) {
             return ClCommand::copy_bytes(source, frame);
         }

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 
 use super::{
     Output, Target, drives,
-    layout::{Layout, Rows, size_of_source},
+    layout::{Layout, Rows},
 };
 
 /// Keeps attributes of a [`Mesh`] equal to buffers, on the GPU. The mesh gives the indices and the
@@ -54,7 +54,7 @@ impl Output for ClMesh {
             parts.push(Rows::whole(own_data.untyped()));
         }
         for (attribute, source) in &self.attributes {
-            let (name, size) = (attribute.name, size_of_source(source));
+            let (name, size) = (attribute.name, source.byte_len());
             let place = present.iter().position(|found| found.id == attribute.id);
             let place = place
                 .ok_or_else(|| invalid(format!("drives `{name}`, which the mesh does not have")))?;

@@ -5,7 +5,7 @@ use wgpu::BufferUsages;
 
 use super::{
     Output, Target, drives,
-    layout::{Layout, Rows, size_of_source},
+    layout::{Layout, Rows},
 };
 
 /// Keeps the start of a [`ShaderBuffer`] equal to a buffer, on the GPU, for your own shader.
@@ -26,12 +26,13 @@ impl ClStorage {
 
 impl Output for ClStorage {
     fn lay_out(&self, storage: &ShaderBuffer) -> Result<Layout, ClErrorKind> {
-        let (size, description) = (size_of_source(&self.source), &storage.buffer_description);
+        let (size, description) = (self.source.byte_len(), &storage.buffer_description);
         let room = storage.data.as_ref().map_or(description.size as usize, Vec::len);
         let (usage, field) = (description.usage, "ClStorage's shader buffer");
         ClErrorKind::require(size % 4 == 0, "ClStorage's source", "of whole words", &self.source)?;
         ClErrorKind::require(
-            room >= size,
+            // The renderer takes the data of one that is only for it, and then checks the size.
+            room >= size || room == 0,
             field,
             format_args!("at least {size} bytes long"),
             room,

@@ -4,7 +4,7 @@ use wgpu::{COPY_BYTES_PER_ROW_ALIGNMENT, TextureDescriptor, TextureUsages};
 
 use super::{
     Output, Target, drives,
-    layout::{Layout, Rows, size_of_source},
+    layout::{Layout, Rows},
 };
 
 /// Keeps an [`Image`] equal to a buffer or an OpenCL image, on the GPU, for any material, sprite or
@@ -45,7 +45,7 @@ impl Output for ClTexture {
         let has_shape = self.source.image_shape().is_none_or(|shape| shape.size() == extent);
         let bytes = width.saturating_mul(count);
         ClErrorKind::require(
-            bytes > 0 && size_of_source(&self.source) == bytes && has_shape,
+            bytes > 0 && self.source.byte_len() == bytes && has_shape,
             "ClTexture's source",
             format_args!("{extent:?} texels of {texel} bytes, for {format:?}"),
             &self.source,

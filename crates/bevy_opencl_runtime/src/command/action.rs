@@ -73,6 +73,8 @@ pub(crate) enum Action {
 
 pub(crate) struct Read {
     pub source: Region,
+    /// A word that says how many of the source's elements to read.
+    pub count: Option<Region>,
     pub deliver: Deliver<HostData>,
     /// What the device fills, once the read is enqueued.
     pub data: Option<HostData>,
@@ -95,7 +97,10 @@ impl Action {
             Self::Write { target, .. } | Self::Fill { target, .. } | Self::Map { target, .. } => {
                 only(&target.buffer)
             }
-            Self::Read(read) => only(&read.source.buffer),
+            Self::Read(read) => {
+                let mut regions = [&read.source].into_iter().chain(&read.count);
+                regions.nth(index).map(|region| &region.buffer)
+            }
             Self::Notify { buffer, .. } | Self::Order(buffer, _) => only(buffer),
             Self::Copy(regions) => regions.get(index).map(|region| &region.buffer),
             Self::Swap(buffers) => buffers.get(index),

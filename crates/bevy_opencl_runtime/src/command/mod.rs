@@ -125,9 +125,24 @@ impl Command {
         source: impl Into<Area<T>>,
         deliver: impl FnOnce(u64, HostData) + Send + Sync + 'static,
     ) -> Self {
-        let read =
-            Read { source: source.into().region, deliver: Some(Box::new(deliver)), data: None };
-        Action::Read(Box::new(read)).into()
+        let (source, deliver) = (source.into().region, Box::new(deliver));
+        Action::Read(Box::new(Read { source, count: None, deliver: Some(deliver), data: None }))
+            .into()
+    }
+
+    /// A [read](Self::read) of as many elements as the one `u32` of `count` says by then, or of all
+    /// if it says more. Later commands are enqueued only once the work before it has finished.
+    pub fn read_counted<T: Pod>(
+        source: impl Into<BufferSlice<T>>,
+        count: impl Into<BufferSlice<u32>>,
+        deliver: impl FnOnce(u64, HostData) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let (count, mut command) = (count.into(), Self::read(source.into(), deliver));
+        check_fills(1, &count)?;
+        if let Action::Read(read) = &mut command.action {
+            read.count = Some(count.into_region());
+        }
+        Ok(command)
     }
 
     /// Lends a buffer's own memory to `visit`, on the queue's thread. It sees the work before it,
@@ -186,7 +201,8 @@ impl Command {
     /// Work whose steps depend on the device, such as a sort. The queue's thread asks `plan` for
     /// them, and times them together as `name`. They stop at the first that fails.
     ///
-    /// `uses` lists the buffers of the steps, scratch buffers aside.
+    /// `uses` lists the buffers of the steps, except scratch buffers and those that `plan` makes.
+    /// The command fails if a step goes beyond it.
     pub fn planned(
         name: impl Into<Arc<str>>,
         uses: Vec<(UntypedBuffer, Access)>,
@@ -214,8 +230,9 @@ impl Command {
         let uses = uses.collect();
         let name = self.action.kernel_name().or(next.action.kernel_name()).cloned();
         let (name, tag) = (name.unwrap_or_else(|| "sequence".into()), self.tag);
+        let needs_earlier_work = self.needs_earlier_work || next.needs_earlier_work;
         let planned = Planned { name, uses, plan: None, steps: vec![self, next] };
-        Self { tag, ..Action::Planned(Box::new(planned)).into() }
+        Self { action: Action::Planned(Box::new(planned)), tag, needs_earlier_work }
     }
 
     /// Sets the value that identifies this command in a [`Failure`](crate::Failure).
@@ -245,8 +262,19 @@ impl Command {
         match &self.action {
             Action::Write { target, .. } => target.size(),
             Action::Read(read) => read.source.size(),
+            Action::Planned(planned) => planned.steps.iter().map(Self::host_size).sum(),
             _ => 0,
         }
+    }
+
+    /// Whether it is an [`Event`]'s signal, which follows all earlier work of its queue.
+    pub fn is_signal(&self) -> bool {
+        matches!(self.action, Action::Order(_, Access::Write))
+    }
+
+    /// Whether it is an [`Event`]'s wait, which all later work of its queue follows.
+    pub fn is_wait(&self) -> bool {
+        matches!(self.action, Action::Order(_, Access::Read))
     }
 }
 

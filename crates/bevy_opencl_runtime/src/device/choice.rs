@@ -50,6 +50,11 @@ pub struct RendererGpu {
 }
 
 impl DeviceChoice {
+    /// What `BEVY_OPENCL_DEVICE` says, or else the best.
+    pub fn from_env() -> Self {
+        Self::from(&*std::env::var_os("BEVY_OPENCL_DEVICE").unwrap_or_default().to_string_lossy())
+    }
+
     /// The device that `score` rates highest. `None` rules a device out.
     pub fn by_score(score: impl Fn(&Device) -> Option<u64> + Send + Sync + 'static) -> Self {
         Self::Score(DeviceScore(Arc::new(score)))

@@ -121,7 +121,8 @@ impl Device {
         .pop()
     }
 
-    pub(crate) fn root(&self) -> &Device {
+    /// The whole device that it is a part of, or else itself.
+    pub fn root(&self) -> &Device {
         self.parent().map_or(self, Device::root)
     }
 

@@ -31,8 +31,16 @@ pub struct Buffer<T> {
 pub struct UntypedBuffer(pub(super) Arc<Inner>);
 
 /// Identifies a buffer or an image. Ids are never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct BufferId(u64);
+
+impl BufferId {
+    /// Greater than all before it.
+    pub(crate) fn next() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
 
 pub(super) struct Inner {
     id: BufferId,
@@ -126,9 +134,8 @@ impl AsRef<Self> for UntypedBuffer {
 
 impl UntypedBuffer {
     pub(super) fn new<T: Pod>(len: usize, layout: Option<ImageLayout>, origin: Origin) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self(Arc::new(Inner {
-            id: BufferId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
+            id: BufferId::next(),
             len,
             element: HostType::of::<T>(),
             layout,
@@ -158,6 +165,11 @@ impl UntypedBuffer {
         self.0.element.size
     }
 
+    /// The size of all elements in bytes, or `usize::MAX` if that is less.
+    pub fn byte_len(&self) -> usize {
+        self.len().saturating_mul(self.element_size())
+    }
+
     /// Its shape, if it is an image.
     pub fn image_shape(&self) -> Option<super::ImageShape> {
         self.0.layout.map(|layout| layout.shape)
@@ -175,7 +187,7 @@ impl UntypedBuffer {
 
     pub(crate) fn whole(&self) -> Region {
         // A buffer whose size saturates is refused before any command touches it.
-        let bytes = 0..self.len().saturating_mul(self.element_size());
+        let bytes = 0..self.byte_len();
         let pixels = self.layout().map(|layout| [[0; 3], layout.shape.size()]);
         Region { buffer: self.clone(), extent: Extent { bytes, pixels } }
     }

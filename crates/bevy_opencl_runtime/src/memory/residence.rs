@@ -11,7 +11,9 @@ use super::{
     BufferId, ExportedMemory, Extent, HostBytes, UntypedBuffer, buffer::Inner, create_buffer,
     external, transfer,
 };
-use crate::{Access, Context, Error, Result, context::Resident, driver::Owned, threads::lock};
+use crate::{
+    Access, Context, Device, Error, Result, context::Resident, driver::Owned, threads::lock,
+};
 
 /// How much of a buffer is in host memory at once, on its way between devices.
 const MOVE_STEP: usize = 32 << 20;
@@ -21,6 +23,8 @@ pub(super) struct Residence {
     /// Counts the buffer's size as in use until it is allocated.
     reservation: Option<Resident<()>>,
     copies: Vec<Allocation>,
+    /// A lost device has dropped a command that was to write it.
+    has_missed_a_write: bool,
 }
 
 pub(super) enum Origin {
@@ -31,7 +35,7 @@ pub(super) enum Origin {
 
 impl Residence {
     pub fn new(origin: Origin) -> Self {
-        Self { origin, reservation: None, copies: Vec::new() }
+        Self { origin, reservation: None, copies: Vec::new(), has_missed_a_write: false }
     }
 
     fn copy_on(&self, context: &Context) -> Option<&Allocation> {
@@ -109,12 +113,13 @@ impl UntypedBuffer {
     /// Returns its size, if the device could have it were it empty.
     pub(crate) fn check_suits(&self, context: &Context) -> Result<u64> {
         self.layout().map_or(Ok(()), |layout| layout.check_supported(context))?;
-        let (bytes, limit) = (self.size(), context.device().max_buffer_size());
-        if bytes > limit.into() {
-            Err(Error::BufferTooLarge { bytes, limit })
-        } else {
-            Ok(bytes as u64)
-        }
+        self.check_size(context.device()).map(|()| self.size() as u64)
+    }
+
+    /// Passes if it is within the device's limit for one buffer.
+    pub fn check_size(&self, device: &Device) -> Result<()> {
+        let (bytes, limit) = (self.size(), device.max_buffer_size());
+        if bytes > limit.into() { Err(Error::BufferTooLarge { bytes, limit }) } else { Ok(()) }
     }
 
     fn check_room(&self, context: &Context) -> Result<u64> {
@@ -201,11 +206,20 @@ impl UntypedBuffer {
         Ok(())
     }
 
-    /// Takes it off a lost device. Returns whether that had the only copy.
+    pub(crate) fn miss_write(&self, lost: &Context) {
+        lock(&self.0.residence).has_missed_a_write = true;
+        lost.tenants().add(self);
+    }
+
+    /// Takes it off a lost device. Returns whether that had, or was to get, the only copy.
     pub(crate) fn discard(&self, lost: &Context) -> bool {
         let mut residence = lock(&self.0.residence);
-        let is_reset = residence.leave(lost) && residence.copies.is_empty();
+        let was_there = residence.leave(lost) | std::mem::take(&mut residence.has_missed_a_write);
+        let is_reset = was_there && residence.copies.is_empty();
         if is_reset {
+            if matches!(residence.origin, Origin::Data(_)) {
+                residence.origin = Origin::Zeros;
+            }
             lock(self.users()).restart();
         }
         is_reset

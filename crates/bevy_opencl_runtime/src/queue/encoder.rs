@@ -26,6 +26,8 @@ pub(super) struct Encoder<'a> {
     /// This device's memory for each buffer. One that is only a transfer's source, and is on another
     /// device, has none.
     memory: HashMap<BufferId, Result<Allocation, Box<Error>>>,
+    /// The memory of those sources, as it was found. Another queue may bring them here meanwhile.
+    elsewhere: HashMap<BufferId, Allocation>,
     /// Imported buffers that OpenCL holds until the batch ends.
     acquired: Vec<Allocation>,
     held: Held,
@@ -35,8 +37,9 @@ pub(super) struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     pub fn new(submitter: &'a mut Submitter, timeline: Timeline, commands: usize) -> Self {
-        let (memory, (acquired, held)) = (HashMap::with_capacity(commands), Default::default());
-        Self { submitter, timeline, memory, acquired, held, plan: None }
+        let (memory, (elsewhere, acquired, held)) =
+            (HashMap::with_capacity(commands), Default::default());
+        Self { submitter, timeline, memory, elsewhere, acquired, held, plan: None }
     }
 
     /// Brings an action's buffers to the device.
@@ -49,14 +52,15 @@ impl<'a> Encoder<'a> {
             _ => matches!(action, Action::Read(_) | Action::Copy(_)),
         };
         for (index, buffer) in action.buffers() {
-            let stays_away = || {
-                is_transfer
-                    && index == 0
-                    && buffer.only_elsewhere(&self.submitter.context).is_some()
-            };
-            if !self.memory.contains_key(&buffer.id()) && !stays_away() {
-                let memory = self.bring(buffer).map_err(Box::new);
-                self.memory.insert(buffer.id(), memory);
+            if !self.memory.contains_key(&buffer.id()) {
+                let source = Some(buffer).filter(|_| is_transfer && index == 0);
+                match source.and_then(|source| source.only_elsewhere(&self.submitter.context)) {
+                    Some(memory) => _ = self.elsewhere.insert(buffer.id(), memory),
+                    None => {
+                        let memory = self.bring(buffer).map_err(Box::new);
+                        self.memory.insert(buffer.id(), memory);
+                    }
+                }
             }
             if matches!(self.memory.get(&buffer.id()), Some(Ok(_))) {
                 buffer.note_use(&self.submitter.context, || action.access(index));
@@ -100,13 +104,10 @@ impl<'a> Encoder<'a> {
 
     /// The buffer's memory: on this device, unless it is only a transfer's source.
     fn memory_of(&self, buffer: &UntypedBuffer) -> Result<Allocation> {
-        self.memory
-            .get(&buffer.id())
-            .map(|memory| memory.clone().map_err(|error| *error))
-            .unwrap_or_else(|| {
-                let gone = || Error::Invalid(format!("{buffer:?} was reset or moved while in use"));
-                buffer.only_elsewhere(&self.submitter.context).ok_or_else(gone)
-            })
+        match self.memory.get(&buffer.id()) {
+            Some(memory) => memory.clone().map_err(|error| *error),
+            None => Ok(self.elsewhere[&buffer.id()].clone()),
+        }
     }
 
     /// Enqueues one command. `next` is what the following one is timed as, if that is a kernel.
@@ -254,7 +255,16 @@ impl<'a> Encoder<'a> {
         copied
     }
 
-    fn read(&mut self, Read { source, data, .. }: &mut Read) -> Result<()> {
+    fn read(&mut self, Read { source, count, data, .. }: &mut Read) -> Result<()> {
+        if let Some(count) = count {
+            let (memory, mut len) = (self.memory_of(&count.buffer)?, 0_u32);
+            // SAFETY: The extent is one word, and the read blocks.
+            self.transfer(Activity::Download, &count.extent, |queue| unsafe {
+                transfer::read(queue, (memory.handle(), &count.extent), (&raw mut len).cast(), true)
+            })?;
+            let size = (len as usize).saturating_mul(source.buffer.element_size());
+            source.extent.bytes.end = source.extent.bytes.start + size.min(source.size());
+        }
         let from = self.memory_of(&source.buffer)?;
         let Submitter { context, pinned, .. } = &*self.submitter;
         let data = data.insert(pinned.reserve(context, source)?);

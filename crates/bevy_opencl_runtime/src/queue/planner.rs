@@ -9,8 +9,8 @@ use std::{
 use bytemuck::Pod;
 
 use crate::{
-    Buffer, BuildOptions, Context, Error, Kernel, Program, Result, Sampler, UntypedBuffer,
-    context::Resident, driver::Owned, memory::PinnedPool, program::Recipe,
+    Buffer, BufferId, BuildOptions, Context, Error, Kernel, Program, Result, Sampler,
+    UntypedBuffer, context::Resident, driver::Owned, memory::PinnedPool, program::Recipe,
 };
 
 /// What a [planned command](crate::Command::planned) has to work with.
@@ -65,6 +65,10 @@ impl Planner {
         self.scratch.swap(index, self.lent);
         self.lent += 1;
         buffer
+    }
+
+    pub(super) fn has_lent(&self, id: BufferId) -> bool {
+        self.scratch[..self.lent].iter().any(|(_, buffer)| buffer.id() == id)
     }
 
     pub(super) fn begin_plan(&mut self) {

@@ -12,8 +12,8 @@ use super::{
     timing::Sampling,
 };
 use crate::{
-    Command, Context, Error, Result, UntypedBuffer,
-    command::Action,
+    BufferId, Command, Context, Error, Result, UntypedBuffer,
+    command::{Action, Planned},
     driver::{Owned, failed},
     memory::{PinnedPool, transfer},
     threads::isolate,
@@ -69,6 +69,9 @@ impl Submitter {
 
     /// Enqueues and flushes a batch.
     fn enqueue(&mut self, commands: &mut [Command]) -> Result<OnDevice> {
+        if self.context.is_lost() {
+            commands.iter().for_each(|command| self.context.note_lost_writes(command));
+        }
         self.context.check_not_lost()?;
         // Building and allocating first keeps that time out of the kernels' timings.
         let mut outcomes: Vec<_> = commands
@@ -128,12 +131,27 @@ impl Submitter {
             Action::Launch { kernel, .. } => self.planner.localize(kernel),
             Action::Planned(planned) => {
                 if let Some(plan) = planned.plan.take() {
+                    let first_new = BufferId::next();
                     planned.steps = isolate(|| plan(&mut self.planner)).flatten()?;
+                    self.check_declared(planned, first_new)?;
                 }
                 planned.steps.iter_mut().try_for_each(|step| self.expand(&mut step.action))
             }
             _ => Ok(()),
         }
+    }
+
+    /// Queues are ordered by what a command declares, so its steps must keep to that.
+    fn check_declared(&self, planned: &Planned, first_new: BufferId) -> Result<()> {
+        planned.steps.iter().flat_map(Command::uses).try_for_each(|(buffer, access)| {
+            let id = buffer.id();
+            let is_declared =
+                planned.uses.iter().any(|(known, most)| known.id() == id && access <= *most);
+            Error::require(
+                is_declared || id > first_new || self.planner.has_lent(id),
+                format_args!("`{}` has not declared {access:?} access to {buffer:?}", planned.name),
+            )
+        })
     }
 
     fn mark_end(&self) -> Result<Owned> {

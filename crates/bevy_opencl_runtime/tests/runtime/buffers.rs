@@ -160,3 +160,16 @@ fn raw_handles_put_a_drivers_call_in_its_place_in_the_queue() {
         .unwrap();
     assert_eq!(rig.read(&to), [7, 2]);
 }
+
+#[test]
+fn a_counted_read_takes_as_many_as_the_device_says_by_then() {
+    let (rig, (sender, reads)) = (Rig::new(), std::sync::mpsc::channel());
+    let (values, count) = (Buffer::from_vec(vec![1_u16, 2, 3, 4]), Buffer::<u32>::zeroed(1));
+    for (len, expected) in [(0, &[][..]), (2, &[2, 3]), (u32::MAX, &[2, 3, 4])] {
+        let sender = sender.clone();
+        let deliver = move |_, data| sender.send(data).unwrap();
+        let read = Command::read_counted(values.slice(1..).unwrap(), &count, deliver).unwrap();
+        rig.queue.run([Command::fill(&count, len), read]).unwrap();
+        assert_eq!(reads.recv().unwrap().slice::<u16>().unwrap(), expected);
+    }
+}

@@ -118,3 +118,32 @@ fn a_lost_device_fails_its_work_and_only_what_it_alone_held_is_reset() {
     assert_eq!(lost.context.reset_buffers(), [own.untyped().id()]);
     assert_eq!([&shared, &own, &unused, &sum].map(|buffer| other.read(buffer)[0]), [5, 0, 7, 13]);
 }
+
+#[test]
+fn a_read_finds_a_buffer_that_its_own_batch_takes_over() {
+    let (first, second, buffer) = (Rig::new(), Rig::on_one_core(), Buffer::<u8>::zeroed(1));
+    first.queue.run([Command::fill(&buffer, 7)]).unwrap();
+    let (sender, data) = mpsc::channel();
+    let read = Command::read(&buffer, move |_, data| sender.send(data).unwrap());
+    second.queue.run([Command::take_over(&first.context), read]).unwrap();
+    assert_eq!(data.recv().unwrap().bytes(), [7]);
+}
+
+#[test]
+fn a_buffer_that_a_lost_device_was_about_to_fill_counts_as_reset() {
+    let (lost, buffer) = (Rig::new(), Buffer::<u8>::zeroed(1));
+    lost.context.abandon();
+    lost.queue.run([Command::fill(&buffer, 7)]).unwrap_err();
+    assert_eq!(lost.context.reset_buffers(), [buffer.untyped().id()]);
+}
+
+#[test]
+fn a_plan_that_goes_beyond_what_it_declared_is_refused() {
+    let (rig, buffer) = (Rig::new(), Buffer::<u8>::zeroed(1));
+    for uses in [vec![], vec![(buffer.untyped().clone(), Access::Read)]] {
+        let fill = Command::fill(&buffer, 7);
+        let plan = Command::planned("sly", uses, |_| Ok(vec![fill]));
+        assert_mentions(rig.queue.run([plan]), &["`sly`", "Write", "Buffer<u8>[1]"]);
+    }
+    assert_eq!(rig.read(&buffer), [0]);
+}
