@@ -28,12 +28,12 @@ fn setup(
         ClParticles::new(&points).with_value_at(12),
         ParticleStyle {
             size: 16.0 / side as f32,
-            round: true,
             colors: vec![
                 (-0.4, LinearRgba::rgb(0.02, 0.01, 0.2)),
                 (0.1, LinearRgba::rgb(0.0, 0.25, 0.6)),
                 (0.6, LinearRgba::rgb(3.0, 2.0, 0.8)),
             ],
+            ..default()
         },
     ));
 

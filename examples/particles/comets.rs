@@ -65,14 +65,21 @@ fn spawn(
         speed: 0.5..=0.5,
         lifetime: LIFETIME..=LIFETIME,
         drag: 1.6,
-        curl_noise: Some(CurlNoise { strength: 1.3, size: 1.7, drift: vec3(0.0, 0.05, 0.0) }),
-        size: 0.012 * growth,
-        colors: vec![
-            (0.0, color(vec3(1.0, 0.5, 0.15), 0.0)),
-            (0.15, color(vec3(1.0, 0.35, 0.05), 0.7)),
-            (0.5, color(vec3(0.8, 0.06, 0.08), 0.7)),
-            (1.0, color(vec3(0.2, 0.02, 0.5), 0.0)),
-        ],
+        forces: vec![ForceField::CurlNoise {
+            strength: 1.3,
+            size: 1.7,
+            drift: vec3(0.0, 0.05, 0.0),
+        }],
+        style: ParticleStyle {
+            size: 0.012 * growth,
+            colors: vec![
+                (0.0, color(vec3(1.0, 0.5, 0.15), 0.0)),
+                (0.15, color(vec3(1.0, 0.35, 0.05), 0.7)),
+                (0.5, color(vec3(0.8, 0.06, 0.08), 0.7)),
+                (1.0, color(vec3(0.2, 0.02, 0.5), 0.0)),
+            ],
+            ..default()
+        },
         ..default()
     };
     commands.spawn((ParticleEmitter(effects.add(corona)), Transform::from_translation(CENTER)));
@@ -85,14 +92,21 @@ fn spawn(
             velocity: Vec3::NEG_Z * 1.5,
             lifetime: LIFETIME..=LIFETIME,
             drag: 2.2,
-            curl_noise: Some(CurlNoise { strength: 2.0, size: 2.0, drift: vec3(0.1, 0.25, 0.0) }),
-            size: 0.012 * growth,
-            colors: vec![
-                (0.0, color(head, 0.45)),
-                (0.2, color(tail, 0.8)),
-                (0.7, color(fade, 1.0)),
-                (1.0, color(fade, 0.0)),
-            ],
+            forces: vec![ForceField::CurlNoise {
+                strength: 2.0,
+                size: 2.0,
+                drift: vec3(0.1, 0.25, 0.0),
+            }],
+            style: ParticleStyle {
+                size: 0.012 * growth,
+                colors: vec![
+                    (0.0, color(head, 0.45)),
+                    (0.2, color(tail, 0.8)),
+                    (0.7, color(fade, 1.0)),
+                    (1.0, color(fade, 0.0)),
+                ],
+                ..default()
+            },
             ..default()
         };
         let sparks = ParticleEffect {
@@ -101,11 +115,14 @@ fn spawn(
             lifetime: 0.8..=2.5,
             gravity: Vec3::NEG_Y * 0.8,
             drag: 0.8,
-            size: 0.045,
-            colors: vec![
-                (0.0, LinearRgba::from_vec3(head * 14.0)),
-                (1.0, LinearRgba::from_vec3(tail).with_alpha(0.0)),
-            ],
+            style: ParticleStyle {
+                size: 0.045,
+                colors: vec![
+                    (0.0, LinearRgba::from_vec3(head * 14.0)),
+                    (1.0, LinearRgba::from_vec3(tail).with_alpha(0.0)),
+                ],
+                ..default()
+            },
             ..default()
         };
         let turn = index as f32 / PALETTES.len() as f32;

@@ -24,7 +24,11 @@ struct Viewpoint {
 }
 
 fn spawn_attractor(mut commands: Commands) {
-    commands.spawn(Attractor { strength: 0.0, radius: 1.2 });
+    commands.spawn(attractor(0.0));
+}
+
+fn attractor(strength: f32) -> ForceField {
+    ForceField::Attractor { strength, radius: 1.2 }
 }
 
 fn orbit_camera(
@@ -49,15 +53,15 @@ fn orbit_camera(
 
 /// Puts the attractor under the pointer, as far from the camera as the planet is.
 fn follow_pointer(
-    attractor: Single<(&mut Attractor, &mut Transform)>,
+    field: Single<(&mut ForceField, &mut Transform)>,
     camera: Single<(&Camera, &GlobalTransform)>,
     window: Option<Single<&Window>>,
 ) {
-    let ((mut attractor, mut transform), (camera, eye)) = (attractor.into_inner(), *camera);
+    let ((mut field, mut transform), (camera, eye)) = (field.into_inner(), *camera);
     let pointer = window.and_then(|window| window.cursor_position());
     let ray = pointer.and_then(|pointer| camera.viewport_to_world(eye, pointer).ok());
     let target =
         ray.and_then(|ray| ray.plane_intersection_point(CENTER, InfinitePlane3d::new(eye.back())));
-    attractor.strength = target.map_or(0.0, |_| POINTER_PULL);
+    *field = attractor(target.map_or(0.0, |_| POINTER_PULL));
     transform.translation = target.unwrap_or(CENTER);
 }

@@ -62,6 +62,7 @@ fn a_switch_that_cannot_be_made_is_reported_and_the_old_device_stays() {
     app.step_until(|app| app.has_errors());
     app.expect_error(&["Voodoo2", old.device().name()]);
     assert!(context(&app) == old && *app.world().resource::<ClStatus>() == ClStatus::Available);
+    assert_eq!(app.world().resource::<ClSettings>().device, DeviceChoice::from_env());
     let frames = app.queue().frame() - first;
     assert_eq!(u64::from(app.read(&count)[0]), frames);
 }
@@ -79,11 +80,10 @@ fn a_game_that_started_with_no_device_can_be_given_one() {
 }
 
 fn living_particles(app: &mut App, emitter: Entity) -> Vec<Particle> {
-    let results = app.inbox::<ClResult>();
+    let results = app.inbox::<ParticleData>();
     app.component::<EmitterControl>(emitter).read_back();
     app.step();
-    let result = results.take().pop().unwrap();
-    result.slice::<Particle>().unwrap().iter().copied().filter(Particle::is_alive).collect()
+    results.take().pop().unwrap().particles
 }
 
 fn falling_burst(app: &mut App) -> Entity {

@@ -258,9 +258,10 @@ fn an_emitter_is_drawn_one_frame_late_in_the_colour_of_its_age_until_it_is_hidde
         speed: 0.0..=0.0,
         velocity: Vec3::X * 60.0,
         lifetime: 20.0 / 60.0..=20.0 / 60.0,
-        size: 2.0,
-        round: false,
-        colors: vec![(0.0, LinearRgba::RED), (1.0, LinearRgba::BLUE)],
+        style: ParticleStyle {
+            colors: vec![(0.0, LinearRgba::RED), (1.0, LinearRgba::BLUE)],
+            ..square(2.0, Vec3::ONE)
+        },
         ..default()
     });
     let emitter = stage.app.spawn((ParticleEmitter(effect), Transform::from_xyz(2.0, -8.0, 0.0)));
@@ -292,8 +293,8 @@ fn a_bad_layout_or_style_is_named_and_the_rest_is_drawn() {
         (ClParticles::new(&points).with_value_at(16), default(), "with_value_at"),
         (ClParticles::new(&points).with_position_at(2), default(), "with_position_at"),
         (ClParticles::new(&ClBuffer::<f32>::zeroed(9)), default(), "ClParticles::new"),
-        (ClParticles::new(&points), square(f32::NAN, ORANGE), "::size`"),
-        (ClParticles::new(&points), square(2.0, -ORANGE), "::colors`"),
+        (ClParticles::new(&points), square(f32::NAN, ORANGE), ".size`"),
+        (ClParticles::new(&points), square(2.0, -ORANGE), ".colors`"),
         (ClParticles::new(&points), ParticleStyle { colors: Vec::new(), ..default() }, "colors"),
     ] {
         let entity = stage.app.spawn((particles, style));

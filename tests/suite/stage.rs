@@ -138,7 +138,12 @@ pub fn at(x: f32, y: f32) -> Vec4 {
 }
 
 pub fn square(size: f32, color: Vec3) -> ParticleStyle {
-    ParticleStyle { size, round: false, colors: vec![(0.0, LinearRgba::from_vec3(color))] }
+    ParticleStyle {
+        size,
+        round: false,
+        colors: vec![(0.0, LinearRgba::from_vec3(color))],
+        ..default()
+    }
 }
 
 /// Compares every pixel, allowing for 16-bit floats and the light buffer's fixed point.

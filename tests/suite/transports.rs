@@ -9,7 +9,7 @@ use bevy::{
     },
 };
 use bevy_opencl::{prelude::*, render::Rasterizer, runtime::DeviceKind};
-use harness::Picture;
+use harness::{Picture, Stepping};
 
 use crate::{
     devices::{sub_device, switch},
@@ -88,12 +88,13 @@ fn swirl(transport: Transport) -> Picture {
         rate: 400_000.0,
         speed: 5.0..=30.0,
         lifetime: 0.3..=1.0,
-        curl_noise: Some(CurlNoise { strength: 80.0, size: 20.0, ..default() }),
-        size: 1.5,
+        forces: vec![crate::lab::eddies(80.0, 20.0)],
+        style: ParticleStyle { size: 1.5, ..default() },
         ..default()
     };
     let effect = stage.app.world_mut().add_asset(effect);
     stage.app.spawn((ParticleEmitter(effect), Transform::from_xyz(32.0, -32.0, 0.0)));
+    stage.app.settle().unwrap();
     stage.app.steps(45);
     stage.draw(Rasterizer::Splats)
 }

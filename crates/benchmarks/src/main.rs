@@ -104,7 +104,8 @@ fn run_scene(scene: &scenes::Scene, options: &Options, report: &mut report::Repo
             all_plugins: options.all_plugins,
         })
     };
-    let peer = (!options.no_peers).then(|| run(measure::Engine::Hanabi)).transpose()?;
+    let has_peer = !matches!(scene.targets, [(_, scenes::Target::None)]);
+    let peer = (has_peer && !options.no_peers).then(|| run(measure::Engine::Hanabi)).transpose()?;
     if let Some(peer) = &peer {
         report.add_cloud(scene, peer, None, None)?;
     }

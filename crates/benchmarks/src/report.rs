@@ -135,6 +135,7 @@ fn judge(result: &Measurement, peer: Option<&Measurement>, target: Target) -> Op
             let added = over_empty(result);
             (format!("adds {added:.3} ms, target {most}"), added <= most)
         }
+        Target::None => return None,
         Target::Frame(least) => faster(result, peer?, least),
         Target::Simulation(least) => {
             // As times and not a ratio, since ours can be within the noise of zero.

@@ -1,6 +1,9 @@
 //! The scenes and their targets.
 
-use crate::{cloud::Cloud, measure::Engine};
+use crate::{
+    cloud::{Cloud, Form},
+    measure::Engine,
+};
 
 pub struct Scene {
     pub name: &'static str,
@@ -18,18 +21,24 @@ pub enum Target {
     Frame(f64),
     /// The peer's time over the empty app is at least this many times as long.
     Simulation(f64),
+    /// There is no peer.
+    None,
 }
 
 const MILLION: u32 = 1_000_000;
 
 const fn cloud(count: u32, emitters: u32, drawn: bool) -> Option<Cloud> {
-    Some(Cloud { count, emitters, drawn, seed: 0 })
+    Some(Cloud { form: Form::Plain, count, emitters, drawn, seed: 0 })
+}
+
+const fn drawn(form: Form, count: u32, emitters: u32) -> Option<Cloud> {
+    Some(Cloud { form, count, emitters, drawn: true, seed: 0 })
 }
 
 use Engine::{Ours, OursStaged};
 use Target::{Frame, Overhead, Simulation};
 
-pub const SCENES: [Scene; 7] = [
+pub const SCENES: [Scene; 12] = [
     Scene { name: "empty", is_for_gpu: true, cloud: None, targets: &[(Ours, Overhead(0.05))] },
     Scene {
         name: "cloud-65k",
@@ -66,5 +75,35 @@ pub const SCENES: [Scene; 7] = [
         is_for_gpu: true,
         cloud: cloud(MILLION, 1000, true),
         targets: &[(Ours, Frame(8.0))],
+    },
+    Scene {
+        name: "effects-50",
+        is_for_gpu: true,
+        cloud: drawn(Form::Varied(50), MILLION, 1000),
+        targets: &[(Ours, Frame(8.0))],
+    },
+    Scene {
+        name: "sprites-100k",
+        is_for_gpu: true,
+        cloud: drawn(Form::Sprites, 100_000, 1),
+        targets: &[(Ours, Frame(1.0))],
+    },
+    Scene {
+        name: "ribbons-1000",
+        is_for_gpu: true,
+        cloud: drawn(Form::Ribbons, 256_000, 1000),
+        targets: &[(Ours, Frame(4.0))],
+    },
+    Scene {
+        name: "colliders-5",
+        is_for_gpu: true,
+        cloud: drawn(Form::Colliding(5), MILLION, 1),
+        targets: &[(Ours, Target::None)],
+    },
+    Scene {
+        name: "colliders-5000",
+        is_for_gpu: true,
+        cloud: drawn(Form::Colliding(5000), MILLION, 1),
+        targets: &[(Ours, Target::None)],
     },
 ];

@@ -38,7 +38,11 @@ pub const HEADERS: &[(&str, &str)] = &[
 
 /// `source` with all the [`HEADERS`] before it, for a program that is built without Bevy's assets.
 pub fn with_headers(source: &str) -> String {
-    let lines = HEADERS.iter().flat_map(|(_, text)| text.lines());
-    let lines = lines.filter(|line| !line.starts_with("#include") && *line != "#pragma once");
-    Vec::from_iter(lines.chain(["#line 1 \"source\"", source])).join("\n")
+    let texts = HEADERS.iter().map(|(_, text)| *text);
+    let texts = texts.chain(["#line 1 \"source\"", source.trim_start_matches('\u{feff}')]);
+    let is_spent =
+        |line: &str| line.starts_with("#include <bevy_opencl/") || line == "#pragma once";
+    let lines =
+        texts.flat_map(str::lines).map(|line| if is_spent(line.trim()) { "" } else { line });
+    Vec::from_iter(lines).join("\n")
 }

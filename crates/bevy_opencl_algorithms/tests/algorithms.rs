@@ -303,7 +303,8 @@ fn tens_of_millions_of_elements_come_out_right_time_after_time() {
 
 #[test]
 fn the_headers_serve_a_program_without_bevy() {
-    let source = "kernel void first(global uint* out) { *out = philox(0u, 0u).x; }";
+    let source = "\u{feff}#include <bevy_opencl/random.clh>\r\n
+        kernel void first(global uint* out) { *out = philox(0u, 0u).x; }";
     let context = context(KernelStyle::Auto);
     let program = Program::build(&context, &with_headers(source)).unwrap();
     let (queue, out) = (Queue::new(&context, Profiling::Off).unwrap(), Buffer::<u32>::zeroed(1));

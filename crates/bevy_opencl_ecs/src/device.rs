@@ -6,7 +6,7 @@ use bevy_opencl_runtime::{
     UntypedBuffer, Worker,
 };
 
-use crate::{ClContext, ClQueue, ClSettings, ClStatus, program::Builds};
+use crate::{ClContext, ClErrorKind, ClQueue, ClSettings, ClStatus, program::Builds};
 
 /// A device that is lost this often, each time within so many frames, is not opened again.
 const MAX_LOSSES: u32 = 3;
@@ -47,6 +47,8 @@ impl ClDeviceLost {
 pub(crate) struct Switch {
     /// The settings of the last attempt.
     tried: Option<ClSettings>,
+    /// Those of the last that succeeded.
+    working: Option<ClSettings>,
     opening: Option<Worker<Result<Opened, Error>>>,
     losses: u32,
     last_loss: u64,
@@ -131,17 +133,35 @@ fn conclude(world: &mut World, opened: Result<Opened, Error>) {
             install(world, opened);
             ClStatus::Available
         }
+        Err(error) if world.resource::<ClContext>().runtime().is_some() => {
+            world.resource_mut::<ClQueue>().report(None, ClErrorKind::SwitchRefused(error));
+            restore_settings(world);
+            ClStatus::Available
+        }
         Err(error) => {
             world.resource_mut::<ClQueue>().report(None, error.clone());
-            let has_device = world.resource::<ClContext>().runtime().is_some();
-            if has_device { ClStatus::Available } else { ClStatus::Unavailable(error) }
+            ClStatus::Unavailable(error)
         }
     };
     world.resource_mut::<ClStatus>().set_if_neq(status);
 }
 
+/// Makes the settings tell the truth again, unless the game has moved on to yet others.
+fn restore_settings(world: &mut World) {
+    world.resource_scope(|world, mut switch: Mut<Switch>| {
+        let mut settings = world.resource_mut::<ClSettings>();
+        let was_refused = switch.tried.as_ref().is_some_and(|tried| opens_alike(tried, &settings));
+        if let Some(working) = switch.working.clone().filter(|_| was_refused) {
+            let ClSettings { results, max_frames_in_flight, .. } = *settings;
+            *settings = ClSettings { results, max_frames_in_flight, ..working };
+            switch.tried = Some(settings.clone());
+        }
+    });
+}
+
 fn install(world: &mut World, Opened { context, queue, compiler, programs, settings }: Opened) {
     info!("OpenCL device: {}", context.device());
+    world.resource_mut::<Switch>().working = Some(settings.clone());
     world.resource_scope(|world, mut commands: Mut<ClQueue>| {
         commands.programs.replace(&programs);
         let old_compiler =

@@ -1,4 +1,4 @@
-use std::fmt;
+use std::{fmt, ops::RangeInclusive};
 
 use bevy::prelude::*;
 use bevy_opencl_runtime::Error;
@@ -21,6 +21,8 @@ pub struct ClError {
 pub enum ClErrorKind {
     #[error(transparent)]
     Runtime(#[from] Error),
+    #[error("the device stays as it was, and so does `ClSettings`: {0}")]
+    SwitchRefused(Error),
     #[error("could not build {program}:\n{log}")]
     Build { program: String, log: String },
     #[error("kernel `{kernel}` was not launched, because its program failed to build")]
@@ -31,21 +33,46 @@ pub enum ClErrorKind {
     )]
     Backlog,
     #[error("`{field}` {problem}")]
-    Invalid { field: &'static str, problem: String },
+    Invalid { field: String, problem: String },
 }
 
 impl ClErrorKind {
     /// Passes if `holds`; otherwise says that `field` must be `rule`, and is `value`.
     pub fn require(
         holds: bool,
-        field: &'static str,
+        field: &str,
         rule: impl fmt::Display,
         value: impl fmt::Debug,
     ) -> Result<(), Self> {
         if holds {
             return Ok(());
         }
-        Err(Self::Invalid { field, problem: format!("must be {rule}, but is {value:?}") })
+        Err(Self::invalid(field, format!("must be {rule}, but is {value:?}")))
+    }
+
+    /// Passes if all of a field's `values` are within `bounds`, which no NaN is.
+    pub fn require_range(
+        field: &str,
+        values: impl IntoIterator<Item = f32>,
+        bounds: RangeInclusive<f32>,
+    ) -> Result<(), Self> {
+        let rule = format_args!("from {} to {}", bounds.start(), bounds.end());
+        (values.into_iter())
+            .try_for_each(|value| Self::require(bounds.contains(&value), field, rule, value))
+    }
+
+    /// Says that `field` has this `problem`.
+    pub fn invalid(field: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self::Invalid { field: field.into(), problem: problem.into() }
+    }
+
+    /// Names an invalid field as one of `owner`: `size` becomes `style.size`.
+    #[must_use]
+    pub fn within(self, owner: impl fmt::Display) -> Self {
+        match self {
+            Self::Invalid { field, problem } => Self::invalid(format!("{owner}.{field}"), problem),
+            other => other,
+        }
     }
 }
 

@@ -13,6 +13,7 @@ mod profiling;
 mod program;
 mod queue;
 mod readback;
+mod table;
 mod work_size;
 
 pub use bevy_opencl_algorithms as algorithms;
@@ -31,6 +32,7 @@ pub use profiling::{ClDiagnostics, ClTrace};
 pub use program::{BuildStatus, ClHeaders, ClProgram, programs_built};
 pub use queue::{ClQueue, ClSideQueue};
 pub use readback::{ClReadback, ClResult};
+pub use table::ClTable;
 pub use work_size::{WorkSize, WorkSizeError};
 
 /// The names that most users need.

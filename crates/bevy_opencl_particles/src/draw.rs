@@ -1,62 +1,117 @@
-//! Gives the step kernel a hand-off frame to write, and keeps each emitter's style in step with
-//! its effect.
+//! Finds what any camera may see, and gives the step kernels a hand-off frame to write it to.
 
-use bevy::prelude::*;
+use bevy::{
+    camera::visibility::RenderLayers,
+    math::{Affine3A, bounding::BoundingVolume},
+    prelude::*,
+};
 use bevy_opencl_ecs::{ClPostUpdate, ClQueue, ClSystems};
-use bevy_opencl_render::{ClTransport, OpenFrame, ParticleCloud, ParticleStream, ParticleStyle};
+use bevy_opencl_render::{ClTransport, OpenParticles, ParticleCloud, ParticleWriter, RecordLayout};
+use bevy_opencl_style::{ParticleFacing, ParticleGeometry};
 
-use crate::{ParticleEffect, ParticleEmitter, kernels, pool, pool::Pool};
+use crate::{
+    EffectSpace, ParticleEmitter,
+    blueprint::Part,
+    extents::Extents,
+    feedback::transformed,
+    instance::Sight,
+    launch::{self, Buffers},
+    plan::{self, Simulation},
+};
 
 pub(crate) fn plugin(app: &mut App) {
-    let open =
-        open_frame.after(pool::plan_step).before(kernels::launch_step).in_set(ClSystems::Simulate);
-    let send = send_frame.after(kernels::download_requested).in_set(ClSystems::Simulate);
+    let open = open_frame.after_ignore_deferred(plan::plan_step).before(launch::launch_step);
+    let both = (open, send_frame.after(launch::launch_step)).in_set(ClSystems::Simulate);
     app.init_resource::<Outgoing>()
-        .add_systems(ClPostUpdate, (open, send).run_if(resource_exists::<ClTransport>));
+        .add_systems(ClPostUpdate, both.run_if(resource_exists::<ClTransport>));
 }
 
 #[derive(Resource, Default)]
-struct Outgoing(Option<(OpenFrame<Vec4, Vec<ParticleCloud>>, Vec<ParticleCloud>)>);
+struct Outgoing(Option<OpenParticles>);
 
 fn open_frame(
-    mut stream: Local<ParticleStream>,
-    mut outgoing: ResMut<Outgoing>,
-    mut pool: ResMut<Pool>,
-    mut queue: ResMut<ClQueue>,
-    mut emitters: Query<(Entity, &InheritedVisibility, &mut ParticleStyle), With<ParticleEmitter>>,
-    transport: Res<ClTransport>,
+    mut writer: ParticleWriter,
+    (mut outgoing, mut buffers): (ResMut<Outgoing>, ResMut<Buffers>),
+    (mut simulation, mut queue): (ResMut<Simulation>, ResMut<ClQueue>),
+    emitters: Query<(Entity, &InheritedVisibility, Option<&RenderLayers>), With<ParticleEmitter>>,
 ) {
-    let (mut clouds, mut slots, mut total) = (Vec::new(), Vec::new(), 0);
-    for (entity, visibility, mut style) in &mut emitters {
-        let Some(emission) = pool.emissions.get(&entity) else { continue };
-        let ParticleEffect { size, round, colors, .. } = &emission.effect;
-        if (style.size, style.round, &style.colors) != (*size, *round, colors) {
-            *style = ParticleStyle { size: *size, round: *round, colors: colors.clone() };
-        }
-        let count = pool.table[emission.slot as usize].count;
-        if visibility.get() && count > 0 {
-            clouds.push(ParticleCloud { entity, count, is_local: false, has_colors: false });
-            slots.push((emission.slot, total));
-            total += count;
+    let Simulation { instances, tables, step, .. } = &mut *simulation;
+    let (mut clouds, mut slots, views) = (Vec::new(), Vec::new(), writer.views());
+    for (entity, visibility, layers) in &emitters {
+        let Some(instance) = instances.get_mut(&entity) else { continue };
+        let sees = |bounds| views.see(layers.unwrap_or_default(), bounds);
+        let origin = bevy::math::bounding::Aabb3d::new(instance.transform.translation, Vec3::ZERO);
+        // Most emitters that are worth drawing are in view themselves, and need no measuring.
+        let is_in_view = visibility.get() && sees(origin);
+        instance.sight = match (visibility.get(), is_in_view) {
+            (false, _) => Sight::Hidden,
+            (true, false) => Sight::OutOfView,
+            (true, true) => Sight::InView,
+        };
+        for (emission, part) in instance.emissions.iter_mut().zip(&instance.blueprint.parts) {
+            let is_local = part.effect.space == EffectSpace::Local;
+            let mut may_be_seen = visibility.get();
+            if is_in_view || !visibility.get() {
+                emission.extents = None;
+            } else {
+                let extents = emission.extents.get_or_insert_with(|| Extents::since(*step + 1));
+                let to_world = if is_local { instance.transform } else { Affine3A::IDENTITY };
+                let (reach, linger) = reach_of(part);
+                let mut boxes = extents.at(instance.clock, part.effect.gravity.length(), linger);
+                may_be_seen = !extents.is_measured()
+                    || boxes.any(|bounds| {
+                        sees(transformed(bounds, to_world).grow(Vec3A::splat(reach)))
+                    });
+                if may_be_seen {
+                    instance.sight = Sight::InView;
+                }
+                may_be_seen |= !has_known_reach(part);
+            }
+            if may_be_seen && emission.count() > 0 {
+                let features = &part.variant.features;
+                let layout = RecordLayout {
+                    has_colors: false,
+                    has_motion: features.has_motion,
+                    has_look: features.has_look,
+                };
+                let (style, count) = (part.style.clone(), emission.count());
+                clouds.push(ParticleCloud { entity, style, count, layout, is_local });
+                slots.push(emission.slot);
+            }
         }
     }
-    match stream.open(&queue, &transport, total as usize) {
-        Ok(Some(frame)) => {
-            for (slot, first_record) in slots {
-                pool.table[slot as usize].first_record = first_record;
-            }
-            pool.records = Some(frame.buffer().clone());
-            outgoing.0 = Some((frame, clouds));
+    outgoing.0 = writer.open(&mut queue, &views, clouds);
+    if let Some(frame) = &outgoing.0 {
+        for (slot, first_record) in slots.into_iter().zip(frame.first_records()) {
+            tables.emitters[slot as usize].first_record =
+                first_record.unwrap_or(crate::tables::NOWHERE);
         }
-        Ok(None) => {}
-        Err(error) => queue.report(None, error),
+        buffers.records = Some(frame.buffer().clone());
     }
 }
 
+/// How far a particle is drawn from its centre, and for how many seconds along its path.
+fn reach_of(Part { effect, .. }: &Part) -> (f32, f32) {
+    let style = &effect.style;
+    let growth = style.sizes.iter().map(|(_, size)| *size).reduce(f32::max).unwrap_or(1.0);
+    let linger = match (&style.geometry, style.facing) {
+        (ParticleGeometry::Trail { seconds, .. }, _) => *seconds,
+        (_, ParticleFacing::Velocity { stretch }) => stretch,
+        _ => 0.0,
+    };
+    (style.size * style.aspect.max(1.0) * growth * effect.scale.end(), linger)
+}
+
+/// Whether [`reach_of`] is a true bound, and nothing outside the view can show within it.
+fn has_known_reach(Part { effect, variant, .. }: &Part) -> bool {
+    matches!(effect.style.geometry, ParticleGeometry::Quad | ParticleGeometry::Ribbon)
+        && !(effect.style.casts_shadows || variant.features.stores("size"))
+        && effect.on_spawn.is_none()
+        && effect.on_update.is_none()
+}
+
 fn send_frame(mut outgoing: ResMut<Outgoing>, mut queue: ResMut<ClQueue>) {
-    if let Some(Err(error)) =
-        outgoing.0.take().map(|(frame, clouds)| frame.send(&mut queue, clouds))
-    {
+    if let Some(Err(error)) = outgoing.0.take().map(|frame| frame.send(&mut queue)) {
         queue.report(None, error);
     }
 }

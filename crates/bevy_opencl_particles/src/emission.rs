@@ -1,145 +1,103 @@
-//! One emitter's bookkeeping.
+//! The particles of one part of one emitter.
 //!
-//! Particles are numbered as they are born. The host knows when each was born and the longest that
-//! it can live, so it knows which run of numbers may be alive without reading anything back.
+//! They are numbered as they are born. The host knows when each was born and the longest that it
+//! can live, so it knows which run of numbers may be alive without reading anything back.
 
 use std::collections::VecDeque;
 
-use bevy::{math::Affine3A, prelude::*};
+use bevy::prelude::*;
 use bevy_opencl_ecs::ClContext;
 
 use crate::{
-    EmitterControl, EmitterShape, ParticleEffect,
-    kernels::{DeviceEmitter, NOT_DRAWN},
-    pages::{PAGE_PARTICLES, Pages},
+    extents::Extents,
+    pages::{PAGE, Pages},
+    tables::Birth,
 };
 
 pub(crate) struct Emission {
-    /// The last valid version of the effect.
-    pub effect: ParticleEffect,
-    pub effect_id: AssetId<ParticleEffect>,
+    /// Never reused, so that late results cannot reach another emission.
+    pub id: u32,
     /// Its row in the device's table of emitters.
     pub slot: u32,
+    /// The id of the variant whose pool it is in.
+    pub pool: u32,
     /// The pages that hold `oldest..next`, in order.
     pub pages: VecDeque<u32>,
-    seed: u32,
-    oldest: u64,
-    next: u64,
+    pub oldest: u64,
+    pub next: u64,
+    /// All before this are dead once the current step has run.
+    pub expired: u64,
     /// For each step that had births: the time of its last one, and `next` after it.
-    births: VecDeque<(f64, u64)>,
-    /// The fraction of a particle that the rate has earned.
-    earned: f64,
-    /// Where the emitter was at the last step. It stays there while its transform is not finite.
-    transform: Affine3A,
-}
-
-/// The simulated time that a step ends at, and its length, in seconds.
-#[derive(Clone, Copy)]
-pub(crate) struct Step {
-    pub end: f64,
-    pub length: f64,
+    cohorts: VecDeque<(f64, u64)>,
+    /// What the next step is to add. Each has its count in `first`.
+    pub due: Vec<Birth>,
+    /// Where the particles may be, while that is wanted.
+    pub extents: Option<Extents>,
 }
 
 impl Emission {
-    pub fn new(
-        effect_id: AssetId<ParticleEffect>,
-        effect: ParticleEffect,
-        slot: u32,
-        seed: u32,
-        transform: Affine3A,
-    ) -> Self {
-        let (pages, births) = default();
-        Self {
-            effect_id,
-            effect,
-            slot,
-            pages,
-            seed,
-            oldest: 0,
-            next: 0,
-            births,
-            earned: 0.0,
-            transform,
-        }
+    pub fn new(id: u32, slot: u32, pool: u32) -> Self {
+        let (pages, cohorts, due) = default();
+        Self { id, slot, pool, pages, oldest: 0, next: 0, expired: 0, cohorts, due, extents: None }
     }
 
-    /// Gives back the pages whose particles must all have died by the end of `step`.
-    pub fn retire(&mut self, step: Step, pages: &mut Pages) {
-        let first_page = self.oldest / PAGE_PARTICLES;
-        let born_by = step.end - f64::from(*self.effect.lifetime.end());
-        while let Some((_, next)) = self.births.pop_front_if(|(time, _)| *time <= born_by) {
-            self.oldest = next;
-        }
+    pub fn count(&self) -> u32 {
+        (self.next - self.oldest) as u32
+    }
+
+    /// Gives back the pages of the particles that have expired.
+    pub fn retire(&mut self, pages: &mut Pages) {
+        let first_page = std::mem::replace(&mut self.oldest, self.expired) / PAGE;
         let spent = if self.oldest == self.next {
             self.pages.len()
         } else {
-            (self.oldest / PAGE_PARTICLES - first_page) as usize
+            (self.oldest / PAGE - first_page) as usize
         };
         self.pages.drain(..spent).for_each(|page| pages.release(page));
     }
 
-    /// Numbers the step's births and finds them pages. Returns the emitter's row for the step, and
-    /// whether there was room; if not, nothing is born.
-    pub fn advance(
-        &mut self,
-        step: Step,
-        transform: Option<Affine3A>,
-        control: &mut Mut<EmitterControl>,
-        pages: &mut Pages,
-        context: &ClContext,
-    ) -> (DeviceEmitter, bool) {
-        let rate = if control.emitting { f64::from(self.effect.rate) } else { 0.0 };
-        let earned = self.earned + rate * step.length;
-        self.earned = earned.fract();
-        let burst = if control.burst > 0 { std::mem::take(&mut control.burst) } else { 0 };
-        let (survivors, born) =
-            (self.next - self.oldest, u64::from(burst).saturating_add(earned as u64));
-        // A burst is born as the step begins, and the rate's particles as each is earned.
-        let youngest_age = if earned >= 1.0 { self.earned / rate } else { step.length };
-        let had_room = born == 0 || self.add(born, step.end - youngest_age, pages, context);
-
-        let transform = transform.unwrap_or(self.transform);
-        let travel =
-            transform.translation - std::mem::replace(&mut self.transform, transform).translation;
-        let (effect, matrix) = (&self.effect, Mat4::from(transform));
-        let noise = effect.curl_noise.unwrap_or(crate::CurlNoise { strength: 0.0, ..default() });
-        let row = DeviceEmitter {
-            rows: [0, 1, 2].map(|row| matrix.row(row)),
-            travel_and_radius: travel.extend(effect.shape.radius()),
-            velocity_and_attraction: effect.velocity.extend(effect.attraction),
-            gravity_and_drag: effect.gravity.extend(effect.drag),
-            noise_shift_and_strength: (noise.drift.as_dvec3() * step.end)
-                .as_vec3()
-                .extend(noise.strength),
-            speed: [*effect.speed.start(), *effect.speed.end()],
-            lifetime: [*effect.lifetime.start(), *effect.lifetime.end()],
-            noise_frequency: noise.size.recip(),
-            fills_shape: u32::from(!matches!(effect.shape, EmitterShape::SphereSurface(_))),
-            youngest_age: youngest_age as f32,
-            birth_interval: if earned >= 2.0 { rate.recip() as f32 } else { 0.0 },
-            oldest_serial: self.oldest as u32,
-            count: (self.next - self.oldest) as u32,
-            survivors: survivors as u32,
-            burst,
-            seed: self.seed,
-            first_record: NOT_DRAWN,
-            padding: [0; 2],
-        };
-        (row, had_room)
+    /// Notes that all who were born by this time are dead.
+    pub fn expire(&mut self, born_by: f64) {
+        while let Some((_, next)) = self.cohorts.pop_front_if(|(time, _)| *time <= born_by) {
+            self.expired = self.expired.max(next);
+        }
     }
 
-    fn add(&mut self, count: u64, last_birth: f64, pages: &mut Pages, context: &ClContext) -> bool {
-        let next = self.next.saturating_add(count);
-        let first_missing = self.oldest / PAGE_PARTICLES + self.pages.len() as u64;
-        let missing = first_missing..next.div_ceil(PAGE_PARTICLES);
+    /// Numbers the births that are due, finds them pages and adds them to `table`. Returns how many
+    /// particles found no room.
+    pub fn admit_due(
+        &mut self,
+        (now, capacity): (f64, Option<u32>),
+        table: &mut Vec<Birth>,
+        pages: &mut Pages,
+        context: &ClContext,
+    ) -> u64 {
+        let (mut dropped, mut youngest) = (0, f32::INFINITY);
+        for birth in std::mem::take(&mut self.due) {
+            let room = capacity.unwrap_or(u32::MAX).saturating_sub(self.count());
+            let (first, count) = (self.count(), birth.first.min(room));
+            let added = if count > 0 && self.add(count.into(), pages, context) { count } else { 0 };
+            dropped += u64::from(birth.first - added);
+            if added > 0 {
+                youngest = youngest.min(birth.places_and_ages[1].w);
+                table.push(Birth { first, ..birth });
+            }
+        }
+        if youngest.is_finite() {
+            self.cohorts.push_back((now - f64::from(youngest), self.next));
+        }
+        dropped
+    }
+
+    fn add(&mut self, count: u64, pages: &mut Pages, context: &ClContext) -> bool {
+        let next = self.next + count;
+        let missing = self.oldest / PAGE + self.pages.len() as u64..next.div_ceil(PAGE);
         if !pages.reserve(context, missing.end - missing.start) {
             return false;
         }
         // Serial numbers wrap on the device, which only ever subtracts them.
-        self.pages
-            .extend(missing.map(|page| pages.take(self.slot, (page * PAGE_PARTICLES) as u32)));
+        self.pages.extend(missing.map(|page| pages.take(self.slot, (page * PAGE) as u32)));
         self.next = next;
-        self.births.push_back((last_birth, next));
         true
     }
 }

@@ -1,25 +1,59 @@
-//! Particle effects on OpenCL. All emitters share one pool and advance in one kernel launch.
+//! Particle effects on OpenCL. An effect is plain data, which is compiled to one kernel with only
+//! the features that it uses. All emitters with the same features advance in one launch.
 //!
 //! It runs without a renderer; the `render` feature draws the particles.
 #![forbid(unsafe_code)]
 
+mod births;
+mod blueprint;
+mod control;
+mod download;
 #[cfg(feature = "render")]
 mod draw;
 mod effect;
 mod emission;
-mod emitter;
-mod kernels;
+mod extents;
+mod feedback;
+mod instance;
+mod launch;
 mod pages;
-mod pool;
+mod plan;
+mod pools;
+mod surface;
+mod tables;
+mod timeline;
+mod variant;
 
-use bevy::prelude::*;
-use bevy_opencl_ecs::{ClPostUpdate, ClSystems};
-pub use effect::{CurlNoise, EmitterShape, ParticleEffect};
-pub use emitter::{EmitterControl, Particle, ParticleEmitter};
+use bevy::{
+    diagnostic::{Diagnostic, RegisterDiagnostic},
+    prelude::*,
+};
+use bevy_opencl_ecs::{ClPostUpdate, ClStatus, ClSystems};
+pub use bevy_opencl_style::{
+    AssetLink, Flipbook, ParticleBlend, ParticleFacing, ParticleGeometry, ParticleLighting,
+    ParticleStyle,
+};
+use bevy_opencl_world::MeshCache;
+pub use control::{
+    EffectOverrides, Emit, EmitterCommands, EmitterControl, ParticleEmitter, ParticleStats,
+};
+pub use download::{Particle, ParticleData};
+pub use effect::{
+    EffectFileError, EffectSnippet, EffectSpace, EffectTimeline, EffectValue, EmitOn, EmitterShape,
+    ParticleCollision, ParticleEffect, SubEmitter,
+};
+pub use feedback::{EffectFinished, ParticleHit, ParticleHits};
+pub use plan::ParticleDiagnostics;
 
 /// The names that most users need.
 pub mod prelude {
-    pub use crate::{CurlNoise, EmitterControl, EmitterShape, ParticleEffect, ParticleEmitter};
+    pub use bevy_opencl_style::prelude::*;
+
+    pub use crate::{
+        EffectFinished, EffectOverrides, EffectSpace, EffectTimeline, Emit, EmitOn, EmitterControl,
+        EmitterShape, ParticleCollision, ParticleData, ParticleEffect, ParticleEmitter,
+        ParticleHits, ParticleStats, SubEmitter,
+    };
 }
 
 /// Simulates every [`ParticleEmitter`]. Add it after `ClWorldPlugin`.
@@ -28,12 +62,28 @@ pub struct ClParticlesPlugin;
 
 impl Plugin for ClParticlesPlugin {
     fn build(&self, app: &mut App) {
-        let step = (pool::plan_step, kernels::launch_step, kernels::download_requested);
+        variant::add_headers(&mut app.world_mut().resource_mut());
+        let step = (plan::plan_step, launch::launch_step, download::download_requested);
+        let has_no_device = |status: Res<ClStatus>| matches!(*status, ClStatus::Unavailable(_));
         app.init_asset::<ParticleEffect>()
-            .init_resource::<pool::Pool>()
-            .init_resource::<kernels::Kernels>()
-            .add_observer(pool::restart_if_reset)
-            .add_systems(ClPostUpdate, step.chain().in_set(ClSystems::Simulate));
+            .register_asset_loader(effect::EffectLoader)
+            .register_diagnostic(Diagnostic::new(ParticleDiagnostics::HELD))
+            .register_diagnostic(Diagnostic::new(ParticleDiagnostics::DROPPED))
+            .add_plugins(MeshCache::<surface::Surface>::plugin)
+            .init_resource::<blueprint::Blueprints>()
+            .init_resource::<feedback::Feedback>()
+            .init_resource::<launch::Buffers>()
+            .init_resource::<pages::PageKernels>()
+            .init_resource::<plan::Simulation>()
+            .add_observer(plan::restart_if_reset)
+            .add_observer(feedback::receive)
+            .add_systems(
+                Last,
+                blueprint::follow_assets.run_if(on_message::<AssetEvent<ParticleEffect>>),
+            )
+            .add_systems(Last, plan::idle.run_if(has_no_device))
+            // Observers of a finished effect run after the step, and not in the middle of it.
+            .add_systems(ClPostUpdate, step.chain_ignore_deferred().in_set(ClSystems::Simulate));
         #[cfg(feature = "render")]
         app.add_plugins(draw::plugin);
     }

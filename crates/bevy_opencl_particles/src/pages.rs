@@ -1,50 +1,85 @@
-//! The device memory that all emitters share, handed out a page at a time.
+//! The device memory that the emitters of one variant share, handed out a page at a time.
 
 use std::{
     collections::{BTreeSet, VecDeque},
     ops::Range,
+    sync::Arc,
 };
 
-use bevy_opencl_ecs::{ClBuffer, ClCommand, ClContext, ClErrorKind, ClQueue};
+use bevy::prelude::*;
+use bevy_opencl_ecs::{
+    ClBuffer, ClCommand, ClContext, ClErrorKind, ClKernel, ClProgram, ClQueue, KernelArgs, WorkSize,
+};
 
-use crate::kernels::Kernels;
+use crate::{blueprint::Part, tables::NOWHERE, variant::Variant};
 
-/// These match `particles.cl`.
-pub(crate) const PAGE_PARTICLES: u64 = 256;
-const PAGE_FLOATS: usize = 7 * PAGE_PARTICLES as usize;
-const FREE: [u32; 2] = [u32::MAX, 0];
+/// It matches `emitter.clh`.
+pub(crate) const PAGE: u64 = 256;
+const FREE: [u32; 2] = [NOWHERE, 0];
 
 /// 134 million particles, which keeps every index within 32 bits.
 const MAX_PAGES: usize = 1 << 19;
-const MIN_PAGES: usize = 64;
+const MIN_PAGES: usize = 16;
+
+/// The kernels of `pages.cl`.
+#[derive(Resource)]
+pub(crate) struct PageKernels {
+    pub relocate: ClKernel,
+    pub measure: ClKernel,
+}
+
+impl FromWorld for PageKernels {
+    fn from_world(world: &mut World) -> Self {
+        let source = include_str!("kernels/pages.cl");
+        let program = world.add_asset(ClProgram::new("bevy_opencl/particles/pages.cl", source));
+        Self {
+            relocate: ClKernel::new(program.clone(), "move_pages"),
+            measure: ClKernel::new(program, "measure_particles"),
+        }
+    }
+}
+
+/// Whole pages, in work-groups that each lie within one page.
+pub(crate) fn over_pages(queue: &ClQueue, kernel: &ClKernel, pages: usize) -> WorkSize {
+    let page = PAGE as usize;
+    let limit = queue.kernel(kernel).map_or(page, |kernel| kernel.max_group_size());
+    WorkSize::covering(pages * page, page.min(1 << limit.ilog2()))
+}
 
 pub(crate) struct Pages {
+    pub variant: Arc<Variant>,
+    /// In this step: whether any emitter has this variant, and whether any of those is measured.
+    pub is_used: bool,
+    pub is_measured: bool,
     /// For each page: its emitter's slot, and the serial number of its first particle. The lowest
     /// free page is always taken first, so this stays about as short as the pages in use.
     owners: Vec<[u32; 2]>,
     free: BTreeSet<u32>,
     /// The entries of `owners` that the device has not seen.
     stale: Option<Range<usize>>,
+    capacity: usize,
     state: ClBuffer<f32>,
     device_owners: ClBuffer<[u32; 2]>,
     /// Replaces `state` at the next flush. It takes no memory until then.
     resized: Option<ClBuffer<f32>>,
 }
 
-impl Default for Pages {
-    fn default() -> Self {
+impl Pages {
+    pub fn new(variant: Arc<Variant>) -> Self {
         Self {
+            variant,
+            is_used: true,
+            is_measured: false,
             owners: Vec::new(),
             free: BTreeSet::new(),
             stale: None,
+            capacity: 0,
             state: ClBuffer::zeroed(0),
             device_owners: ClBuffer::zeroed(0),
             resized: None,
         }
     }
-}
 
-impl Pages {
     /// The number of pages that a launch must cover.
     pub fn extent(&self) -> usize {
         self.owners.len()
@@ -58,14 +93,10 @@ impl Pages {
         &self.device_owners
     }
 
-    fn capacity(&self) -> usize {
-        self.resized.as_ref().unwrap_or(&self.state).len() / PAGE_FLOATS
-    }
-
     /// Makes sure that `count` more pages can be taken.
     pub fn reserve(&mut self, context: &ClContext, count: u64) -> bool {
         let needed = self.extent() as u64 + count.saturating_sub(self.free.len() as u64);
-        needed <= self.capacity() as u64
+        needed <= self.capacity as u64
             || needed <= MAX_PAGES as u64 && self.resize(context, needed as usize)
     }
 
@@ -73,9 +104,10 @@ impl Pages {
         // An eighth to spare bounds the copying as a pool fills, and keeps a particle under 32
         // bytes.
         let roomy = (pages + pages / 8).clamp(MIN_PAGES, MAX_PAGES);
-        let resized =
-            [roomy, pages].into_iter().find_map(|pages| context.buffer(pages * PAGE_FLOATS).ok());
-        resized.map(|buffer| self.resized = Some(buffer)).is_some()
+        let page_floats = self.variant.features.arrays() * PAGE as usize;
+        let with_room = |pages| Some((pages, Some(context.buffer(pages * page_floats).ok()?)));
+        let resized = [roomy, pages].into_iter().find_map(with_room);
+        resized.map(|resized| (self.capacity, self.resized) = resized).is_some()
     }
 
     /// Takes a reserved page.
@@ -106,29 +138,39 @@ impl Pages {
 
     /// Whether three quarters of the memory are unused.
     pub fn is_sparse(&self) -> bool {
-        self.capacity() > MIN_PAGES.max(4 * (self.extent() - self.free.len()))
+        self.capacity > MIN_PAGES.max(4 * (self.extent() - self.free.len()))
     }
 
-    /// Moves the pages in use, which are those of `lists`, to the front of a smaller buffer.
-    pub fn compact<'a>(
+    /// Moves the pages of `lists` here from `source`, and renumbers them. What the source lacks
+    /// starts as in a newborn of `part`. Returns false, with nothing changed, if there is no room.
+    pub fn adopt(
         &mut self,
-        lists: impl Iterator<Item = &'a mut VecDeque<u32>>,
-        kernels: &Kernels,
-        context: &ClContext,
-        queue: &mut ClQueue,
-    ) -> Result<(), ClErrorKind> {
-        let mut packed = Self::default();
-        if !packed.resize(context, self.extent() - self.free.len()) {
-            return Ok(());
+        source: &mut Self,
+        mut lists: Vec<&mut VecDeque<u32>>,
+        part: Option<&Part>,
+        (kernels, context, queue): (&PageKernels, &ClContext, &mut ClQueue),
+    ) -> Result<bool, ClErrorKind> {
+        if !self.reserve(context, lists.iter().map(|list| list.len() as u64).sum()) {
+            return Ok(false);
         }
-        packed.flush(queue)?;
-        let mut sources = Vec::new();
-        for page in lists.flatten() {
-            let [slot, first_serial] = self.owners[*page as usize];
-            sources.push(std::mem::replace(page, packed.take(slot, first_serial)));
+        self.flush(queue)?;
+        let mut moves = Vec::new();
+        for page in lists.iter_mut().flat_map(|list| list.iter_mut()) {
+            let [slot, first_serial] = source.owners[*page as usize];
+            source.release(*page);
+            moves.push([std::mem::replace(page, self.take(slot, first_serial)), *page]);
         }
-        let old = std::mem::replace(self, packed);
-        kernels.move_pages(queue, &old.state, sources, &self.state)
+        let origins = origins(&source.variant, &self.variant, part);
+        let size = over_pages(queue, &kernels.relocate, moves.len());
+        let args = KernelArgs::new()
+            .with("source", &source.state)
+            .with("source_arrays", source.variant.features.arrays() as u32)
+            .with("target", &self.state)
+            .with("target_arrays", origins.len() as u32)
+            .with("moves", &ClBuffer::from_vec(moves))
+            .with("origins", &ClBuffer::from_vec(origins));
+        queue.launch(&kernels.relocate, &size, &args)?;
+        Ok(true)
     }
 
     /// Brings the device's copies up to date.
@@ -136,7 +178,7 @@ impl Pages {
         let extent = self.extent();
         if let Some(resized) = self.resized.take() {
             let old = std::mem::replace(&mut self.state, resized);
-            self.device_owners = ClBuffer::zeroed(self.capacity());
+            self.device_owners = ClBuffer::zeroed(self.capacity);
             self.stale = Some(0..extent);
             queue.enqueue(ClCommand::copy(&old, &self.state, 0)?)?;
         }
@@ -145,4 +187,26 @@ impl Pages {
         }
         Ok(())
     }
+}
+
+/// The `origins` of `move_pages`.
+fn origins(source: &Variant, target: &Variant, part: Option<&Part>) -> Vec<[u32; 2]> {
+    let mut origins = Vec::new();
+    for column in &target.features.columns {
+        let old = &source.features.columns;
+        let found = old.iter().position(|old| old == column);
+        let at = found.map(|index| old[..index].iter().map(|old| old.words).sum::<usize>());
+        let fresh = |word: usize| match (&*column.name, part.map(|part| &part.effect)) {
+            ("size" | "color", _) => 1.0,
+            ("rotation", _) | (_, None) => 0.0,
+            ("lifetime", Some(effect)) => *effect.lifetime.end(),
+            // A trail has no value, and its points are not drawn while they are NaN.
+            (name, Some(effect)) => {
+                effect.attributes.get(name).map_or(f32::NAN, |it| it.words()[word])
+            }
+        };
+        let origin = |word| [at.map_or(NOWHERE, |at| (at + word) as u32), fresh(word).to_bits()];
+        origins.extend((0..column.words).map(origin));
+    }
+    origins
 }

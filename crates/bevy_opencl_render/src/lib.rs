@@ -8,10 +8,14 @@ mod particles;
 mod plugin;
 mod transport;
 
+pub use bevy_opencl_style as style;
 pub use output::{ClMesh, ClStorage, ClTexture};
 #[cfg(feature = "overlay")]
 pub use overlay::{ClOverlay, ClOverlayPlugin};
-pub use particles::{ClParticles, ParticleCloud, ParticleStream, ParticleStyle, Rasterizer};
+pub use particles::{
+    ClParticles, DrawsParticles, OpenParticles, ParticleCloud, ParticleViews, ParticleWriter,
+    Rasterizer, RecordLayout,
+};
 pub use plugin::{ClRenderPlugin, ClRenderSettings};
 pub use transport::{
     ClTransport, DrawableFrame, HandoffReceiver, HandoffSender, OpenFrame, Transport, handoff,
@@ -19,10 +23,11 @@ pub use transport::{
 
 /// The names that most users need.
 pub mod prelude {
+    pub use bevy_opencl_style::prelude::*;
+
     #[cfg(feature = "overlay")]
     pub use crate::ClOverlay;
     pub use crate::{
-        ClMesh, ClParticles, ClRenderSettings, ClStorage, ClTexture, ClTransport, ParticleStyle,
-        Transport,
+        ClMesh, ClParticles, ClRenderSettings, ClStorage, ClTexture, ClTransport, Transport,
     };
 }

@@ -1,18 +1,36 @@
-//! What all simulations share. Force fields are entities, gathered into one buffer for each step.
+//! What all simulations share. Force fields and colliders are entities, which are gathered into
+//! device buffers for each step.
 #![forbid(unsafe_code)]
 
-mod forces;
+mod collider;
+mod collider_table;
+mod field;
+mod grid;
+mod hierarchy;
+mod mesh;
+mod samples;
+mod sim_world;
 
 use bevy::prelude::*;
 use bevy_opencl_ecs::{ClHeaders, ClPostUpdate, ClSystems};
-pub use forces::{Attractor, ForceFields};
+pub use collider::{Heightfield, SimCollider};
+pub use field::{FieldReach, ForceField, KillRegion, PlacedField};
+pub use grid::VectorGrid;
+pub use mesh::MeshCache;
+pub use samples::Samples;
+pub use sim_world::{SimLayers, SimWorld};
 
 /// The names that most users need.
 pub mod prelude {
-    pub use crate::Attractor;
+    pub use crate::{
+        FieldReach, ForceField, Heightfield, KillRegion, SimCollider, SimLayers, VectorGrid,
+    };
 }
 
-/// Gathers force fields for the simulations. Add it after `ClPlugin`.
+/// Far above any real length, speed or strength, and low enough that no step overflows.
+pub const MAX_MAGNITUDE: f32 = 1e9;
+
+/// Gathers force fields and colliders for the simulations. Add it after `ClPlugin`.
 #[derive(Default)]
 pub struct ClWorldPlugin;
 
@@ -21,16 +39,24 @@ impl Plugin for ClWorldPlugin {
         if !app.is_plugin_added::<TransformPlugin>() {
             app.add_plugins(TransformPlugin);
         }
-        app.world_mut()
-            .resource_mut::<ClHeaders>()
-            .add("bevy_opencl/forces.clh", include_str!("forces.clh"));
-        app.init_resource::<ForceFields>()
-            .add_observer(forces::upload_again_if_reset)
-            .add_systems(ClPostUpdate, forces::gather.in_set(ClSystems::Prepare))
-            // Again, in case a launch that waits for its build has since taken hold of the buffer.
+        // With no renderer, nothing else has added meshes.
+        if !app.world().contains_resource::<Assets<Mesh>>() {
+            app.init_asset::<Mesh>();
+        }
+        let mut headers = app.world_mut().resource_mut::<ClHeaders>();
+        headers.add("bevy_opencl/world.clh", include_str!("headers/world.clh"));
+        headers.add("bevy_opencl/forces.clh", include_str!("headers/forces.clh"));
+        headers.add("bevy_opencl/shapes.clh", include_str!("headers/shapes.clh"));
+        headers.add("bevy_opencl/colliders.clh", include_str!("headers/colliders.clh"));
+        let gather = (sim_world::gather_fields, collider_table::gather, sim_world::upload);
+        app.init_resource::<SimWorld>()
+            .add_plugins(MeshCache::<mesh::MeshSurface>::plugin)
+            .add_observer(sim_world::upload_again_if_reset)
+            .add_systems(ClPostUpdate, gather.chain().in_set(ClSystems::Prepare))
+            // Again, in case a launch that waits for its build has since taken hold of a buffer.
             .add_systems(
                 ClPostUpdate,
-                forces::gather.after(ClSystems::Kernels).before(ClSystems::Simulate),
+                sim_world::upload.after(ClSystems::Kernels).before(ClSystems::Simulate),
             );
     }
 }

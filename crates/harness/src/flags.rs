@@ -24,6 +24,9 @@ pub struct Flags {
     /// How many particles, vertices or texels [default: to suit the device]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000_000))]
     pub count: Option<u32>,
+    /// Where the camera of the `effects` example starts
+    #[arg(long, value_name = "NAME")]
+    pub view: Option<String>,
     /// The OpenCL device: gpu, cpu, an index or part of a name [default: the best]
     #[arg(long, value_name = "TEXT")]
     pub device: Option<String>,

@@ -6,7 +6,7 @@ use harness::Stepping;
 
 use super::{Row, Run, beside, check, launches::Entities};
 use crate::{
-    cloud::Cloud,
+    cloud::{Cloud, Form},
     measure::{camera_app, plugins},
     ours,
     report::within,
@@ -36,7 +36,13 @@ pub(super) fn of_cloud(run: &Run) -> Result<Vec<Row>> {
         app.insert_resource(ClSettings { profiling, ..default() }).add_plugins(OpenClPlugins);
         ours::spawn(
             app.world_mut(),
-            Cloud { count: run.count, emitters: 1, drawn: true, seed: run.options.seed },
+            Cloud {
+                form: Form::Plain,
+                count: run.count,
+                emitters: 1,
+                drawn: true,
+                seed: run.options.seed,
+            },
         );
         app.start().map(|()| app)
     };

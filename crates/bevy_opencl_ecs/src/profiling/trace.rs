@@ -92,7 +92,7 @@ pub(super) fn write_game_frame(
     );
     if let Some(error) = trace.failure.take() {
         let problem = format!("stopped: cannot write {}: {error}", trace.path.display());
-        queue.report(None, ClErrorKind::Invalid { field: "ClTrace", problem });
+        queue.report(None, ClErrorKind::invalid("ClTrace", problem));
         commands.remove_resource::<ClTrace>();
     }
 }

@@ -28,7 +28,8 @@ impl ClProgram {
     /// A program from text. Errors call it `name`, and its `#include "..."` paths start at the
     /// asset folder.
     pub fn new(name: impl Into<Arc<str>>, source: impl Into<Arc<str>>) -> Self {
-        Self::from_text(SourceFile { name: name.into(), path: None, text: source.into() })
+        let text = source.into().trim_start_matches('\u{feff}').into();
+        Self::from_text(SourceFile { name: name.into(), path: None, text })
     }
 
     /// The source at this path in the asset folder. Unlike a loaded asset, each such program can
@@ -111,7 +112,7 @@ impl ClHeaders {
 }
 
 macro_rules! loader {
-    ($loader:ident, $asset:ident, $extension:literal, $make:expr) => {
+    ($loader:ident, $asset:ident, $extensions:expr, $make:expr) => {
         #[derive(TypePath)]
         pub(super) struct $loader;
 
@@ -133,16 +134,16 @@ macro_rules! loader {
             }
 
             fn extensions(&self) -> &[&str] {
-                &[$extension]
+                &$extensions
             }
         }
     };
 }
 
-loader!(ProgramLoader, ClProgram, "cl", |path, bytes| {
-    ClProgram::from_text(SourceFile::decode(path, bytes))
+loader!(ProgramLoader, ClProgram, ["cl", "clbin"], |path, bytes| match path.get_extension() {
+    Some("clbin") => ClProgram::from_binary(path.to_string(), bytes),
+    _ => ClProgram::from_text(SourceFile::decode(path, bytes)),
 });
-loader!(BinaryLoader, ClProgram, "clbin", |path, bytes| {
-    ClProgram::from_binary(path.to_string(), bytes)
-});
-loader!(HeaderLoader, HeaderFile, "clh", |path, bytes| HeaderFile(SourceFile::decode(path, bytes)));
+loader!(HeaderLoader, HeaderFile, ["clh"], |path, bytes| HeaderFile(SourceFile::decode(
+    path, bytes
+)));

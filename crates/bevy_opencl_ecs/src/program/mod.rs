@@ -17,7 +17,6 @@ pub(crate) fn plugin(app: &mut App) {
     app.init_asset::<ClProgram>()
         .init_asset::<asset::HeaderFile>()
         .register_asset_loader(asset::ProgramLoader)
-        .register_asset_loader(asset::BinaryLoader)
         .register_asset_loader(asset::HeaderLoader)
         .init_resource::<ClHeaders>()
         .init_resource::<Builds>();
@@ -50,8 +49,8 @@ impl Programs {
     pub fn find(&self, kernel: &ClKernel) -> Option<Result<Kernel, ClErrorKind>> {
         let program = kernel.program.id();
         if program == AssetId::default() && !self.0.contains_key(&program) {
-            let problem = "is `Handle::default()`, which names no program".into();
-            return Some(Err(ClErrorKind::Invalid { field: "ClKernel::program", problem }));
+            let problem = "is `Handle::default()`, which names no program";
+            return Some(Err(ClErrorKind::invalid("ClKernel::program", problem)));
         }
         Some(self.last_good(program)?.kernel(&kernel.name).map_err(Into::into))
     }

@@ -39,7 +39,7 @@ impl ClMesh {
 
 impl Output for ClMesh {
     fn lay_out(&self, mesh: &Mesh) -> Result<Layout, ClErrorKind> {
-        let invalid = |problem| ClErrorKind::Invalid { field: "ClMesh", problem };
+        let invalid = |problem: String| ClErrorKind::invalid("ClMesh", problem);
         let unreadable =
             |_| invalid("needs a mesh with `RenderAssetUsages::MAIN_WORLD`".to_owned());
         let present: Vec<_> =

@@ -5,56 +5,33 @@ use bevy::{
     render::Extract,
 };
 
-use super::tables::GpuKey;
-use crate::{ClRenderSettings, ParticleStyle, Rasterizer};
+use crate::{ClRenderSettings, Rasterizer};
+
+/// Marks an entity that a [`ParticleCloud`](crate::ParticleCloud) can name.
+#[derive(Component, Clone, Copy, Debug, Default)]
+#[require(Transform, Visibility)]
+pub struct DrawsParticles;
 
 #[derive(Resource, Default)]
-pub(crate) struct Styles {
+pub(crate) struct Entities {
     /// By main-world entity.
-    pub(super) visible: EntityHashMap<Style>,
-    pub(super) keys: Vec<GpuKey>,
+    pub(super) visible: EntityHashMap<(Affine3A, RenderLayers)>,
     pub rasterizer: Rasterizer,
 }
 
-pub(super) struct Style {
-    pub size: f32,
-    pub round: bool,
-    /// The first and last of its [`Styles::keys`].
-    pub keys: [u32; 2],
-    pub transform: Affine3A,
-    pub layers: RenderLayers,
-}
-
-pub(crate) fn extract_styles(
-    mut styles: ResMut<Styles>,
+pub(crate) fn extract_entities(
+    mut extracted: ResMut<Entities>,
     settings: Extract<Res<ClRenderSettings>>,
     entities: Extract<
-        Query<(
-            Entity,
-            &ParticleStyle,
-            &GlobalTransform,
-            &InheritedVisibility,
-            Option<&RenderLayers>,
-        )>,
+        Query<
+            (Entity, &GlobalTransform, &InheritedVisibility, Option<&RenderLayers>),
+            With<DrawsParticles>,
+        >,
     >,
 ) {
-    let Styles { visible, keys, rasterizer } = &mut *styles;
-    *rasterizer = settings.rasterizer;
-    visible.clear();
-    keys.clear();
-    for (entity, style, transform, visibility, layers) in &entities {
-        if !visibility.get() || style.validate().is_err() {
-            continue;
-        }
-        let first = keys.len() as u32;
-        keys.extend(style.colors.iter().map(|&(at, color)| GpuKey::new(at, color)));
-        let style = Style {
-            size: style.size,
-            round: style.round,
-            keys: [first, keys.len() as u32 - 1],
-            transform: transform.affine(),
-            layers: layers.cloned().unwrap_or_default(),
-        };
-        visible.insert(entity, style);
+    extracted.rasterizer = settings.rasterizer;
+    extracted.visible.clear();
+    for (entity, transform, _, layers) in entities.iter().filter(|(_, _, shown, _)| shown.get()) {
+        extracted.visible.insert(entity, (transform.affine(), layers.cloned().unwrap_or_default()));
     }
 }

@@ -1,13 +1,16 @@
 //! Drawing a user's own buffer.
 
+use std::sync::Arc;
+
 use bevy::prelude::*;
 use bevy_opencl_ecs::{
-    ClBuffer, ClErrorKind, ClKernel, ClProgram, ClQueue, KernelArgs, WorkSize,
-    runtime::UntypedBuffer,
+    ClBuffer, ClErrorKind, ClQueue, KernelArgs, WorkSize, runtime::UntypedBuffer,
 };
+use bevy_opencl_style::ParticleStyle;
 use bytemuck::Pod;
 
-use crate::{ClTransport, ParticleCloud, ParticleStream, ParticleStyle};
+use super::Kernels;
+use crate::{DrawsParticles, ParticleCloud, ParticleWriter, RecordLayout};
 
 const WORD: usize = 4;
 
@@ -16,7 +19,7 @@ const WORD: usize = 4;
 /// An element starts with three floats, its position relative to the entity's transform. One whose
 /// position is NaN or infinite is not drawn.
 #[derive(Component, Clone, Debug)]
-#[require(ParticleStyle)]
+#[require(ParticleStyle, DrawsParticles, LoadedStyle)]
 pub struct ClParticles {
     buffer: UntypedBuffer,
     count: usize,
@@ -92,65 +95,64 @@ impl ClParticles {
     }
 }
 
-#[derive(Resource)]
-pub(super) struct PackKernel(ClKernel);
+/// The entity's style, unless that is invalid.
+#[derive(Component, Default)]
+pub(super) struct LoadedStyle(Option<Arc<ParticleStyle>>);
 
-impl FromWorld for PackKernel {
-    fn from_world(world: &mut World) -> Self {
-        let program =
-            world.add_asset(ClProgram::new("bevy_opencl/pack.cl", include_str!("pack.cl")));
-        Self(ClKernel::new(program, "pack_particles"))
-    }
+fn load(style: &ParticleStyle, server: &AssetServer) -> Result<Arc<ParticleStyle>, ClErrorKind> {
+    let rule = "no trail, since a buffer holds no paths";
+    ClErrorKind::require(style.trail_points() == 0, "geometry", rule, &style.geometry)?;
+    style.validate()?;
+    let mut style = style.clone();
+    style.load(server);
+    Ok(Arc::new(style))
 }
 
 pub(super) fn send(
-    mut stream: Local<ParticleStream>,
+    mut writer: ParticleWriter,
     mut queue: ResMut<ClQueue>,
-    transport: Res<ClTransport>,
-    pack: Res<PackKernel>,
-    sources: Query<(Entity, &ClParticles, &InheritedVisibility)>,
+    (kernels, server): (Res<Kernels>, Res<AssetServer>),
+    mut sources: Query<(
+        Entity,
+        &ClParticles,
+        &InheritedVisibility,
+        Ref<ParticleStyle>,
+        &mut LoadedStyle,
+    )>,
 ) {
-    let Some(kernel) = queue.kernel(&pack.0) else { return };
-    let mut drawn = Vec::new();
-    for (entity, source, visibility) in &sources {
-        match source.validate() {
-            Err(error) => queue.report(Some(entity), error),
-            Ok(()) if visibility.get() && !queue.is_waiting(&source.buffer) => {
-                drawn.push((entity, source))
-            }
-            Ok(()) => {}
+    let (mut clouds, mut drawn) = (Vec::new(), Vec::new());
+    let kernel = queue.kernel(&kernels.pack);
+    for (entity, source, visibility, style, mut loaded) in &mut sources {
+        let mut report = |error| queue.report(Some(entity), error);
+        if style.is_changed() || loaded.is_added() {
+            loaded.0 =
+                load(&style, &server).map_err(|error| report(error.within("ParticleStyle"))).ok();
+        }
+        let is_shown = source.validate().map_err(report).is_ok() && visibility.get();
+        let is_ready = kernel.is_some() && !queue.is_waiting(&source.buffer);
+        if let Some(style) = loaded.0.clone().filter(|_| is_shown && is_ready) {
+            let count = source.count.try_into().unwrap_or(u32::MAX);
+            let layout = RecordLayout { has_colors: source.has_colors, ..default() };
+            clouds.push(ParticleCloud { entity, style, count, layout, is_local: true });
+            drawn.push((entity, source));
         }
     }
-    let total = drawn.iter().map(|(_, source)| source.count).fold(0, usize::saturating_add);
-    let sent = stream.open(&queue, &transport, total).and_then(|frame| {
-        let Some(frame) = frame else { return Ok(()) };
-        let (mut clouds, mut first) = (Vec::new(), 0_u32);
-        for (entity, source) in drawn {
-            let count = source.count as u32;
-            let args = KernelArgs::new()
-                .with("source", &source.buffer)
-                .with("stride", (source.buffer.element_size() / WORD) as u32)
-                .with("position_offset", (source.position_offset / WORD) as u32)
-                .with(
-                    "value_offset",
-                    source.value_offset.map_or(-1, |offset| (offset / WORD) as i32),
-                )
-                .with("count", count)
-                .with("records", frame.buffer())
-                .with("first", first);
-            let size = WorkSize::covering(source.count, kernel.max_group_size().min(256));
-            queue.try_launch(&pack.0, &size, &args, Some(entity));
-            clouds.push(ParticleCloud {
-                entity,
-                count,
-                is_local: true,
-                has_colors: source.has_colors,
-            });
-            first += count;
-        }
-        frame.send(&mut queue, clouds)
-    });
-    if let Err(error) = sent {
+    let views = writer.views();
+    let Some((frame, kernel)) = writer.open(&mut queue, &views, clouds).zip(kernel) else { return };
+    for ((entity, source), first) in drawn.into_iter().zip(frame.first_records()) {
+        let Some(first) = first else { continue };
+        let args = KernelArgs::new()
+            .with("source", &source.buffer)
+            .with("stride", (source.buffer.element_size() / WORD) as u32)
+            .with("position_offset", (source.position_offset / WORD) as u32)
+            .with("value_offset", source.value_offset.map_or(-1, |offset| (offset / WORD) as i32))
+            .with("count", source.count as u32)
+            .with("records", frame.buffer())
+            .with("first", first);
+        let size = WorkSize::covering(source.count, kernel.max_group_size().min(256));
+        queue.try_launch(&kernels.pack, &size, &args, Some(entity));
+    }
+    if let Err(error) = frame.send(&mut queue) {
         queue.report(None, error);
     }
 }

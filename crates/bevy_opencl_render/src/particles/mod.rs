@@ -1,72 +1,62 @@
-//! Drawing arrays of points as additive particles.
+//! Drawing arrays of records as particles.
 //!
-//! A compute pass projects every particle. It adds the small ones to a light buffer with atomics,
-//! and lists the large ones. One item in the transparent phase then draws the light buffer and a
-//! quad for each listed particle.
+//! Plain additive ones in 3D are [`splats`], which a compute pass adds up. All others are
+//! [`surfaces`], which the rasteriser draws. Both read the same records and tables.
 
-mod draw;
+mod buffers;
 mod extract;
 mod from_buffer;
-mod pipelines;
-mod prepare;
 mod queue;
+mod sort;
+mod splats;
 mod stream;
-mod style;
+mod styles;
+mod surfaces;
 mod tables;
+mod views;
 
 use bevy::{
-    asset::embedded_asset,
-    core_pipeline::{
-        Core3d, Core3dSystems,
-        core_3d::{Transparent3d, main_opaque_pass_3d, main_transparent_pass_3d},
-    },
     prelude::*,
-    render::{GpuResourceAppExt, Render, RenderApp, RenderSystems, render_phase::AddRenderCommand},
+    render::{GpuResourceAppExt, Render, RenderApp, RenderSystems},
     shader::load_shader_library,
 };
-use bevy_opencl_ecs::{ClPostUpdate, ClSystems};
-pub(crate) use extract::extract_styles;
+use bevy_opencl_ecs::{ClKernel, ClPostUpdate, ClProgram, ClSystems};
+pub use extract::DrawsParticles;
+pub(crate) use extract::extract_entities;
 pub use from_buffer::ClParticles;
-pub use queue::Rasterizer;
-pub use stream::{ParticleCloud, ParticleStream};
-pub use style::ParticleStyle;
+pub use splats::Rasterizer;
+pub use stream::{OpenParticles, ParticleCloud, ParticleWriter, RecordLayout};
+pub use views::ParticleViews;
 
 use crate::{ClTransport, transport::Registry};
 
+/// The kernels of `records.cl`.
+#[derive(Resource, Clone)]
+struct Kernels {
+    pack: ClKernel,
+    depth_keys: ClKernel,
+    store_order: ClKernel,
+}
+
 pub(crate) fn plugin(app: &mut App) {
-    load_shader_library!(app, "shaders/footprint.wgsl");
-    load_shader_library!(app, "shaders/light.wgsl");
-    embedded_asset!(app, "shaders/splat.wgsl");
-    embedded_asset!(app, "shaders/draw.wgsl");
+    load_shader_library!(app, "records.wgsl");
+    Registry::<stream::Frame>::install(app);
+    let source = ClProgram::new("bevy_opencl/records.cl", include_str!("records.cl"));
+    let program = app.world_mut().add_asset(source);
+    let [pack, depth_keys, store_order] = ["pack_particles", "depth_keys", "store_order"]
+        .map(|name| ClKernel::new(program.clone(), name));
+    let send = from_buffer::send.run_if(resource_exists::<ClTransport>);
+    app.insert_resource(Kernels { pack, depth_keys, store_order })
+        .add_plugins((splats::plugin, surfaces::plugin))
+        .add_systems(ClPostUpdate, send.in_set(ClSystems::Handoff));
 
-    Registry::<Vec<ParticleCloud>>::install(app);
-    let send = (from_buffer::send.run_if(resource_exists::<ClTransport>), style::report_invalid);
-    app.init_resource::<from_buffer::PackKernel>()
-        .add_systems(ClPostUpdate, send.chain().in_set(ClSystems::Handoff));
-
-    let splat = draw::splat
-        .run_if(prepare::has_work)
-        .after(main_opaque_pass_3d)
-        .before(main_transparent_pass_3d)
-        .in_set(Core3dSystems::MainPass);
-    // Transmissive meshes write depth too, in a pass of their own.
-    #[cfg(feature = "pbr")]
-    let splat = splat.after(bevy::pbr::main_transmissive_pass_3d);
+    // After everything else is queued, to find its places among that.
+    let queue = queue::queue_views.after(RenderSystems::Queue).before(RenderSystems::PhaseSort);
+    // One system, since each costs an idle game a task.
+    let prepare = splats::prepare.pipe(surfaces::prepare).run_if(queue::has_plans);
     app.sub_app_mut(RenderApp)
-        .init_resource::<extract::Styles>()
-        .init_resource::<queue::ViewBatches>()
-        .init_gpu_resource::<prepare::Scratch>()
-        .init_gpu_resource::<pipelines::Pipelines>()
-        .add_render_command::<Transparent3d, draw::DrawParticles>()
-        .add_systems(
-            Render,
-            queue::queue_views.run_if(queue::has_work).in_set(RenderSystems::Queue),
-        )
-        .add_systems(
-            Render,
-            prepare::prepare_views
-                .run_if(prepare::has_work)
-                .in_set(RenderSystems::PrepareBindGroups),
-        )
-        .add_systems(Core3d, splat);
+        .init_resource::<extract::Entities>()
+        .init_gpu_resource::<queue::Plans>()
+        .add_systems(Render, queue.run_if(queue::has_work))
+        .add_systems(Render, prepare.in_set(RenderSystems::PrepareBindGroups));
 }

@@ -2,13 +2,13 @@
 
 use bevy::{
     camera::visibility::RenderLayers,
-    core_pipeline::core_3d::{Transparent3d, TransparentSortingInfo3d},
+    core_pipeline::{core_2d::Transparent2d, core_3d::Transparent3d},
     ecs::entity::EntityHashMap,
     prelude::*,
     render::{
         camera::ExtractedCamera,
-        render_phase::{DrawFunctions, PhaseItemExtraIndex, ViewSortedRenderPhases},
-        render_resource::{PipelineCache, TextureUsages},
+        render_phase::ViewSortedRenderPhases,
+        render_resource::TextureUsages,
         renderer::{RenderDevice, RenderQueue},
         sync_world::MainEntity,
         view::ExtractedView,
@@ -16,120 +16,103 @@ use bevy::{
 };
 
 use super::{
-    draw::DrawParticles,
-    extract::Styles,
-    pipelines::{Pipelines, ViewPipelines},
-    prepare::LIGHT_BYTES_PER_PIXEL,
+    extract::Entities,
+    splats,
     stream::Streams,
-    tables::{self, VisibleParticles},
+    styles::Styles,
+    surfaces,
+    tables::{self, Shown},
 };
 use crate::DrawableFrame;
 
-/// With fewer particles than one to this many pixels, quads cost less than a light buffer's
-/// clearing and drawing.
-const PIXELS_PER_PARTICLE: u64 = 64;
-
-/// How particles up to 8 pixels wide are drawn. Larger ones are always quads. Both ways light the
-/// same pixels, so this is a matter of speed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Rasterizer {
-    /// Splats, except in an HDR view that has few particles.
-    #[default]
-    Auto,
-    /// A compute shader adds them up.
-    Splats,
-    /// The GPU's rasteriser draws them.
-    Quads,
+#[derive(Resource, Default)]
+pub(super) struct Plans {
+    /// By view.
+    pub splats: EntityHashMap<splats::Plan>,
+    pub surfaces: Vec<surfaces::Plan>,
+    /// The buffers of the styles and their keys, if anything is drawn.
+    pub styles: Option<[wgpu::Buffer; 2]>,
+    pub window: u32,
+    /// No entity is left, so the renderer's buffers can go.
+    pub is_idle: bool,
+    /// In this frame or the last, which leaves one frame for tidying up.
+    has_entities: [bool; 2],
+    style_tables: Styles,
 }
 
-#[derive(Resource, Default)]
-pub(super) struct ViewBatches(pub EntityHashMap<ViewPlan>);
-
-pub(super) struct ViewPlan {
-    pub visible: VisibleParticles,
-    pub pipelines: ViewPipelines,
-    pub size: UVec2,
-    pub splats: bool,
+/// A camera's view.
+pub(super) struct Camera<'a> {
+    pub entity: Entity,
+    pub main_entity: MainEntity,
+    pub camera: &'a ExtractedCamera,
+    pub view: &'a ExtractedView,
+    pub msaa: Msaa,
 }
 
 /// Skipping a system spares the thread pool a task, which is most of what an idle plugin costs.
-pub(super) fn has_work(
-    styles: Res<Styles>,
-    streams: Res<Streams>,
-    plans: Res<ViewBatches>,
-) -> bool {
-    !(styles.visible.is_empty() && plans.0.is_empty()) || streams.have_news()
+pub(super) fn has_work(entities: Res<Entities>, streams: Res<Streams>, plans: Res<Plans>) -> bool {
+    !entities.visible.is_empty() || streams.have_news() || has_plans(plans)
+}
+
+pub(super) fn has_plans(plans: Res<Plans>) -> bool {
+    plans.has_entities.contains(&true)
 }
 
 pub(super) fn queue_views(
-    mut plans: ResMut<ViewBatches>,
-    mut streams: ResMut<Streams>,
-    mut pipelines: ResMut<Pipelines>,
-    mut phases: ResMut<ViewSortedRenderPhases<Transparent3d>>,
+    (mut plans, mut streams): (ResMut<Plans>, ResMut<Streams>),
+    (mut splat_queue, mut surface_queue): (splats::Queue, surfaces::Queue),
+    mut phases_3d: ResMut<ViewSortedRenderPhases<Transparent3d>>,
+    mut phases_2d: ResMut<ViewSortedRenderPhases<Transparent2d>>,
     mut views: Query<(
-        Entity,
-        &MainEntity,
-        &ExtractedCamera,
-        &ExtractedView,
-        &mut Camera3d,
-        &Msaa,
+        (Entity, &MainEntity, &ExtractedCamera, &ExtractedView, &Msaa),
+        Option<&mut Camera3d>,
         Option<&RenderLayers>,
     )>,
-    (device, queue, cache): (Res<RenderDevice>, Res<RenderQueue>, Res<PipelineCache>),
-    draw_functions: Res<DrawFunctions<Transparent3d>>,
-    drawable: Res<DrawableFrame>,
-    styles: Res<Styles>,
+    (device, queue): (Res<RenderDevice>, Res<RenderQueue>),
+    (drawable, entities): (Res<DrawableFrame>, Res<Entities>),
 ) {
     streams.update(*drawable, &queue);
-    plans.0.clear();
-    if styles.visible.is_empty() {
+    let (plans, limits) = (&mut *plans, device.limits());
+    (plans.is_idle, plans.window) = (entities.visible.is_empty(), tables::window(&limits));
+    plans.has_entities = [!plans.is_idle, plans.has_entities[0]];
+    plans.splats.clear();
+    plans.surfaces.clear();
+    plans.style_tables.clear();
+    plans.styles = None;
+    if plans.is_idle {
         return;
     }
 
-    let limits = device.limits();
-    for (entity, main_entity, extracted, view, mut camera, msaa, layers) in &mut views {
-        let Some(phase) = phases.get_mut(&view.retained_view_entity) else { continue };
-        // Both are set up before there is a frame, so that the first one is drawn on time.
-        let pipelines = pipelines.for_view(&cache, view.target_format, *msaa);
-        camera.depth_texture_usages = (TextureUsages::from(camera.depth_texture_usages)
-            | TextureUsages::TEXTURE_BINDING)
-            .into();
-
-        let mut visible = VisibleParticles::default();
-        for (records, clouds) in streams.open.iter().filter_map(|stream| stream.current()) {
-            visible.add(
-                records,
-                clouds,
-                &styles,
-                layers.unwrap_or_default(),
-                tables::window(&limits),
-            );
-        }
-        if visible.batches.is_empty() {
-            continue;
-        }
-        phase.add_transient(Transparent3d {
-            sorting_info: TransparentSortingInfo3d::Sorted {
-                mesh_center: visible.center(),
-                depth_bias: 0.0,
-            },
-            distance: 0.0,
-            pipeline: pipelines.quads,
-            entity: (entity, *main_entity),
-            draw_function: draw_functions.read().id::<DrawParticles>(),
-            batch_range: 0..1,
-            extra_index: PhaseItemExtraIndex::None,
-            indexed: false,
-        });
-        let size = view.viewport.zw();
-        let pixels = size.as_u64vec2().element_product();
-        let wants_splats = match styles.rasterizer {
-            // An 8-bit target rounds after each quad, so faint particles would change with the way.
-            Rasterizer::Auto => !extracted.hdr || visible.particles * PIXELS_PER_PARTICLE >= pixels,
-            rasterizer => rasterizer == Rasterizer::Splats,
-        };
-        let splats = wants_splats
-            && pixels * LIGHT_BYTES_PER_PIXEL <= limits.max_storage_buffer_binding_size;
-        plans.0.insert(entity, ViewPlan { visible, pipelines, size, splats });
+    let mut shown = Vec::new();
+    for (records, frame) in streams.open.iter().filter_map(|stream| stream.current()) {
+        shown.extend(frame.clouds.iter().filter_map(|placed| {
+            let (transform, layers) = entities.visible.get(&placed.cloud.entity)?;
+            let style = plans.style_tables.index_of(&placed.cloud.style);
+            Some(Shown { records, frame, placed, transform, layers, style })
+        }));
     }
+    plans.styles = (!shown.is_empty()).then(|| plans.style_tables.upload(&device, &queue));
+    for ((entity, &main_entity, camera, view, &msaa), camera_3d, layers) in &mut views {
+        let camera = Camera { entity, main_entity, camera, view, msaa };
+        let seen = shown.iter().filter(|shown| shown.layers.intersects(layers.unwrap_or_default()));
+        if let Some(phase) = phases_2d.get_mut(&view.retained_view_entity) {
+            plans.surfaces.extend(surface_queue.in_2d(
+                &camera,
+                seen.collect(),
+                phase,
+                plans.window,
+            ));
+        } else if let Some((phase, mut camera_3d)) =
+            phases_3d.get_mut(&view.retained_view_entity).zip(camera_3d)
+        {
+            let usages = TextureUsages::from(camera_3d.depth_texture_usages);
+            let read = TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_SRC;
+            camera_3d.depth_texture_usages = (usages | read).into();
+            let (plain, others) = seen.partition(|shown| splats::can_draw(&shown.placed.cloud));
+            let plan = splat_queue.plan(&camera, plain, phase, entities.rasterizer, &limits);
+            plans.splats.extend(plan.map(|plan| (entity, plan)));
+            plans.surfaces.extend(surface_queue.in_3d(&camera, others, phase, plans.window));
+        }
+    }
+    plans.surfaces.extend(surface_queue.in_shadow_maps(&shown, plans.window));
 }

@@ -1,132 +1,152 @@
-//! The tables that `footprint.wgsl` reads, and how a frame's clouds become them.
+//! The table of clouds that `records.wgsl` reads, for one binding's worth of a frame's records.
 
 use bevy::{camera::visibility::RenderLayers, math::Affine3A, prelude::*};
 use bytemuck::{Pod, Zeroable};
 
-use super::extract::Styles;
-use crate::ParticleCloud;
+use super::stream::{Frame, Placed};
 
-const ROUND: u32 = 1;
-const HAS_COLORS: u32 = 2;
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct GpuKey {
-    color: [f32; 4],
-    at: f32,
-    padding: [u32; 3],
-}
-
-impl GpuKey {
-    pub fn new(at: f32, color: LinearRgba) -> Self {
-        Self { color: color.to_f32_array(), at, padding: [0; 3] }
-    }
-}
+const RECORD_SIZE: u64 = size_of::<Vec4>() as u64;
+/// A binding can start at any multiple of this many records.
+pub(super) const ALIGNMENT: u32 = 16;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct GpuCloud {
-    /// The rows of the transform to world space.
-    rows: [[f32; 4]; 3],
-    first_particle: u32,
+    rows: [Vec4; 3],
+    first_instance: u32,
     first_record: u32,
-    keys: [u32; 2],
-    size: f32,
+    count: u32,
+    stride: u32,
+    style: u32,
     flags: u32,
-    padding: [u32; 2],
+    first_in_order: u32,
+    padding: u32,
 }
 
-/// The particles that one view sees within one binding's worth of a frame's records.
+/// A cloud of a current frame whose entity is visible.
+pub(super) struct Shown<'a> {
+    pub records: &'a wgpu::Buffer,
+    pub frame: &'a Frame,
+    pub placed: &'a Placed,
+    pub transform: &'a Affine3A,
+    pub layers: &'a RenderLayers,
+    /// Its index among the [`Styles`](super::styles::Styles).
+    pub style: u32,
+}
+
+/// Clouds whose records lie within one binding. Each takes a run of the batch's instances.
 pub(super) struct Batch {
-    pub records: wgpu::Buffer,
+    records: wgpu::Buffer,
     /// The first record of the binding.
-    pub base: u32,
-    pub particles: u32,
+    base: u32,
+    /// The first record of the view's order, and its length.
+    order: Option<(u32, u32)>,
+    pub instances: u32,
     clouds: Vec<GpuCloud>,
 }
 
 impl Batch {
     /// The `Table` struct of the shader.
     pub fn table(&self, splat_limit: f32) -> Vec<u8> {
-        let header = [self.particles, self.clouds.len() as u32, splat_limit.to_bits(), 0];
+        let header = [self.instances, self.clouds.len() as u32, splat_limit.to_bits(), 0];
         [bytemuck::cast_slice(&header), bytemuck::cast_slice(&self.clouds)].concat()
     }
+
+    pub fn records(&self, window: u32) -> wgpu::BufferBinding<'_> {
+        self.binding(self.base, window)
+    }
+
+    /// With no order, any binding serves.
+    pub fn order(&self, window: u32) -> wgpu::BufferBinding<'_> {
+        let (first, count) = self.order.unwrap_or((0, 1));
+        self.binding(first, count.div_ceil(4).min(window))
+    }
+
+    fn binding(&self, first: u32, len: u32) -> wgpu::BufferBinding<'_> {
+        let offset = u64::from(first) * RECORD_SIZE;
+        let size = (u64::from(len) * RECORD_SIZE).min(self.records.size() - offset);
+        wgpu::BufferBinding { buffer: &self.records, offset, size: wgpu::BufferSize::new(size) }
+    }
 }
 
-/// Everything that one view draws.
-#[derive(Default)]
-pub(super) struct VisibleParticles {
-    pub batches: Vec<Batch>,
-    pub particles: u64,
-    origins: Vec3,
-    clouds: u32,
+/// What one view draws in one way.
+pub(super) struct Batches {
+    pub list: Vec<Batch>,
+    /// The most records in a binding.
+    window: u32,
+    /// The main-world entity whose order applies.
+    camera: Option<Entity>,
 }
 
-impl VisibleParticles {
-    /// Adds the clouds of one frame that are on `layers`, in bindings of up to `window` records.
+impl Batches {
+    pub fn new(window: u32, camera: Option<Entity>) -> Self {
+        Self { list: Vec::new(), window, camera }
+    }
+
+    /// Adds a cloud, in several pieces if it spans bindings. For each, `instances_for` gets the count
+    /// of particles, and `added` the batch's index and the instances.
     pub fn add(
         &mut self,
-        records: &wgpu::Buffer,
-        clouds: &[ParticleCloud],
-        styles: &Styles,
-        layers: &RenderLayers,
-        window: u32,
+        shown: &Shown,
+        instances_for: impl Fn(u32) -> u32,
+        mut added: impl FnMut(usize, std::ops::Range<u32>),
     ) {
-        let capacity = u32::try_from(records.size() / size_of::<Vec4>() as u64).unwrap_or(u32::MAX);
-        let mut end = 0_u32;
-        for cloud in clouds {
-            let mut start = end;
-            end = end.saturating_add(cloud.count).min(capacity);
-            let Some(style) =
-                styles.visible.get(&cloud.entity).filter(|style| style.layers.intersects(layers))
-            else {
-                continue;
-            };
-            self.origins += Vec3::from(style.transform.translation);
-            self.clouds += 1;
-            let transform =
-                Mat4::from(if cloud.is_local { style.transform } else { Affine3A::IDENTITY });
-            while start < end {
-                let base = start - start % window;
-                let count = end.min(base.saturating_add(window)) - start;
-                let batch = self.batch_for(records, base);
-                batch.clouds.push(GpuCloud {
-                    rows: [0, 1, 2].map(|row| transform.row(row).to_array()),
-                    first_particle: batch.particles,
-                    first_record: start - base,
-                    keys: style.keys,
-                    size: style.size,
-                    flags: (u32::from(style.round) * ROUND)
-                        | (u32::from(cloud.has_colors) * HAS_COLORS),
-                    padding: [0; 2],
-                });
-                batch.particles += count;
-                self.particles += u64::from(count);
-                start += count;
-            }
-        }
-    }
-
-    fn batch_for(&mut self, records: &wgpu::Buffer, base: u32) -> &mut Batch {
-        if self.batches.last().is_none_or(|batch| batch.records != *records || batch.base != base) {
-            self.batches.push(Batch {
-                records: records.clone(),
-                base,
-                particles: 0,
-                clouds: Vec::new(),
+        let Placed { cloud, first_record, first_in_order } = shown.placed;
+        let (window, stride) = (self.window, cloud.stride());
+        let transform =
+            Mat4::from(if cloud.is_local { *shown.transform } else { Affine3A::IDENTITY });
+        let (mut start, mut left) = (*first_record, cloud.count);
+        while left > 0 {
+            let fitting = |base: u32| left.min((window - (start - base)) / stride);
+            let usual = start - start % window;
+            let base = if fitting(usual) == left { usual } else { start - start % ALIGNMENT };
+            let (count, index) = (fitting(base), self.index_for(shown, base));
+            let batch = &mut self.list[index];
+            let first_in_order = first_in_order.filter(|_| batch.order.is_some());
+            let (layout, first_instance) = (cloud.layout, batch.instances);
+            let flags =
+                [layout.has_colors, layout.has_motion, layout.has_look, first_in_order.is_some()];
+            batch.clouds.push(GpuCloud {
+                rows: [0, 1, 2].map(|row| transform.row(row)),
+                first_instance,
+                first_record: start - base,
+                count,
+                stride,
+                style: shown.style,
+                flags: flags
+                    .into_iter()
+                    .zip(0..)
+                    .map(|(is_set, bit)| u32::from(is_set) << bit)
+                    .sum(),
+                first_in_order: first_in_order.unwrap_or(0),
+                padding: 0,
             });
+            batch.instances += instances_for(count);
+            added(index, first_instance..batch.instances);
+            (start, left) = (start + count * stride, left - count);
         }
-        self.batches.last_mut().expect("a batch was just ensured")
     }
 
-    /// Where they sort among translucent meshes.
-    pub fn center(&self) -> Vec3 {
-        self.origins / self.clouds as f32
+    fn index_for(&mut self, Shown { records, frame, .. }: &Shown, base: u32) -> usize {
+        let found =
+            self.list.iter().position(|batch| batch.records == **records && batch.base == base);
+        found.unwrap_or_else(|| {
+            // A camera that is newer than the frame has no order of its own yet.
+            let own = frame.orders.iter().find(|(camera, _)| Some(*camera) == self.camera);
+            let order = own.or(frame.orders.first()).map(|(_, first)| (*first, frame.sorted_count));
+            let records = (*records).clone();
+            self.list.push(Batch { records, base, order, instances: 0, clouds: Vec::new() });
+            self.list.len() - 1
+        })
     }
 }
 
-/// The most records that one binding holds, rounded so that each binding starts aligned.
+/// The most records that one binding holds.
 pub(super) fn window(limits: &wgpu::Limits) -> u32 {
-    let records = (limits.max_storage_buffer_binding_size / size_of::<Vec4>() as u64).min(1 << 27);
-    records as u32 & !255
+    (limits.max_storage_buffer_binding_size / RECORD_SIZE).min(1 << 27) as u32 & !(ALIGNMENT - 1)
+}
+
+/// The most records that are sure to lie within one binding.
+pub(super) fn longest_run(limits: &wgpu::Limits) -> u32 {
+    window(limits) - ALIGNMENT
 }

@@ -74,6 +74,10 @@ impl ClTransport {
         if self.is_shared.load(Ordering::Relaxed) { Transport::Shared } else { Transport::Staged }
     }
 
+    pub(crate) fn limits(&self) -> wgpu::Limits {
+        self.device.limits()
+    }
+
     /// False once the renderer has recovered from an error, which gives it a new device.
     fn serves(&self, queue: &RenderQueue) -> bool {
         Arc::ptr_eq(&self.queue.0, &queue.0)

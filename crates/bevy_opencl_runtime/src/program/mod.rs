@@ -66,6 +66,7 @@ impl Program {
 
     /// The same, with macros and compiler options.
     pub fn build_with(context: &Context, source: &str, options: &BuildOptions) -> Result<Self> {
+        let source = source.trim_start_matches('\u{feff}');
         Recipe::Source(options.apply_to(source)?.into(), options.clone()).build(context)
     }
 

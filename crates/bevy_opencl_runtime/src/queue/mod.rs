@@ -9,6 +9,7 @@ mod submission;
 mod timing;
 
 use std::{
+    cell::Cell,
     sync::{
         Arc, OnceLock,
         atomic::{AtomicU64, Ordering},
@@ -64,6 +65,11 @@ pub struct Queue {
     context: Arc<OnceLock<Result<Context>>>,
 }
 
+thread_local! {
+    /// The queue that this thread belongs to.
+    static SERVED: Cell<Option<QueueId>> = const { Cell::new(None) };
+}
+
 struct Batch {
     number: u64,
     submitted: Instant,
@@ -93,13 +99,17 @@ impl Queue {
         let (pinned, context) = (PinnedPool::default(), Arc::<OnceLock<_>>::default());
         let (pool, outcome) = (pinned.clone(), context.clone());
         let submitter = Worker::spawn("OpenCL submit", move || {
+            SERVED.set(Some(id));
             let opened = crate::threads::isolate(open).flatten();
             let submitter = opened.and_then(|context| Submitter::new(context, pool, profiling));
             let opened = submitter.as_ref().map(|submitter| submitter.context.clone());
             let _ = outcome.set(opened.map_err(Clone::clone));
             submission::serve(submitter, &woken, &waiting, &enqueued);
         })?;
-        let completer = Worker::spawn("OpenCL complete", move || completion::serve(id, &running))?;
+        let completer = Worker::spawn("OpenCL complete", move || {
+            SERVED.set(Some(id));
+            completion::serve(id, &running);
+        })?;
         let reports = crossbeam_channel::unbounded();
         Ok(Self {
             wake,
@@ -144,8 +154,10 @@ impl Queue {
 
     /// Runs a batch and waits for it. Its first failure is the error.
     ///
-    /// A command's own closure must not call this, since it would wait for itself.
+    /// From the closure of one of this queue's commands it is an error, since it would wait for itself.
     pub fn run(&self, commands: impl IntoIterator<Item = Command>) -> Result<BatchReport> {
+        let message = format_args!("a command cannot wait for its own queue");
+        Error::require(SERVED.get() != Some(self.id), message)?;
         let (reporter, report) = crossbeam_channel::bounded(1);
         self.submit_to(reporter, 0, commands.into_iter().collect());
         let report = report.recv().map_err(|_| Error::Panicked)?;

@@ -147,3 +147,12 @@ fn a_plan_that_goes_beyond_what_it_declared_is_refused() {
     }
     assert_eq!(rig.read(&buffer), [0]);
 }
+
+#[test]
+fn a_command_that_waits_for_its_own_queue_gets_an_error() {
+    let (rig, (sender, outcome)) = (Arc::new(Rig::new()), mpsc::channel());
+    let (inner, byte) = (rig.clone(), || Buffer::<u8>::zeroed(1));
+    let visit = move |_: &mut [u8]| sender.send(inner.queue.read(&byte())).unwrap();
+    rig.queue.run([Command::map(&byte(), visit)]).unwrap();
+    assert_mentions(outcome.recv().unwrap(), &["its own queue"]);
+}

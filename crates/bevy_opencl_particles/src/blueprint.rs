@@ -1,0 +1,144 @@
+//! Effects in the form that each step reads, and how assets become that.
+
+use std::sync::Arc;
+
+use bevy::{platform::collections::HashMap, prelude::*};
+use bevy_opencl_ecs::{ClErrorKind, ClProgram, ClQueue};
+use bevy_opencl_style::ParticleStyle;
+
+use crate::{
+    EffectOverrides, EmitOn, EmitterShape, ParticleEffect, ParticleEmitter,
+    tables::Rules,
+    variant::{Variant, Variants},
+};
+
+/// A valid effect and its sub-emitters, depth first.
+pub(crate) struct Blueprint {
+    effect: ParticleEffect,
+    pub parts: Vec<Part>,
+}
+
+pub(crate) struct Part {
+    /// Without its sub-emitters.
+    pub effect: ParticleEffect,
+    pub children: Vec<(EmitOn, usize)>,
+    pub variant: Arc<Variant>,
+    #[cfg_attr(not(feature = "render"), expect(dead_code, reason = "nothing is drawn"))]
+    pub style: Arc<ParticleStyle>,
+    pub rules: Rules,
+    pub values: Vec<Vec4>,
+    /// The longest time from a birth until that particle and all its descendants are dead.
+    pub lifespan: f32,
+    pub may_die_early: bool,
+}
+
+impl Blueprint {
+    fn new(
+        effect: ParticleEffect,
+        variants: &mut impl FnMut(&ParticleEffect) -> Arc<Variant>,
+    ) -> Self {
+        let mut parts = Vec::new();
+        add_parts(effect.clone(), &mut parts, variants);
+        Self { effect, parts }
+    }
+
+    /// With the same programs, since no override changes a feature.
+    pub fn with(&self, overrides: &EffectOverrides) -> Result<Self, ClErrorKind> {
+        let mut effect = self.effect.clone();
+        let applied = overrides.apply(&mut effect).and_then(|()| effect.validate());
+        applied.map_err(|error| error.within("EffectOverrides"))?;
+        let mut variants = self.parts.iter().map(|part| part.variant.clone());
+        Ok(Self::new(effect, &mut |_| variants.next().expect("the tree has the same shape")))
+    }
+
+    fn is_built(&self, queue: &ClQueue) -> bool {
+        self.parts.iter().all(|part| queue.kernel(&part.variant.step).is_some())
+    }
+}
+
+fn add_parts(
+    mut effect: ParticleEffect,
+    parts: &mut Vec<Part>,
+    variants: &mut impl FnMut(&ParticleEffect) -> Arc<Variant>,
+) {
+    let (index, variant) = (parts.len(), variants(&effect));
+    let subs = std::mem::take(&mut effect.sub_emitters);
+    let ticks = subs.iter().filter(|sub| sub.on == EmitOn::Life);
+    let named = effect.properties.values().chain(effect.attributes.values());
+    let values = (named.map(|value| value.padded()))
+        .chain(effect.tints.iter().map(|tint| tint.to_vec4()))
+        .chain(ticks.clone().map(|sub| Vec4::X * sub.effect.rate));
+    parts.push(Part {
+        children: Vec::new(),
+        variant,
+        style: Arc::new(effect.style.clone()),
+        rules: Rules::new(&effect, ticks.count()),
+        values: values.collect(),
+        lifespan: *effect.lifetime.end(),
+        may_die_early: effect.collision.is_some_and(|collision| collision.kills)
+            || effect.forces.iter().any(|force| force.kills())
+            || effect.on_spawn.iter().chain(&effect.on_update).any(|it| it.code.contains("alive")),
+        effect,
+    });
+    for sub in subs {
+        let child = parts.len();
+        add_parts(sub.effect, parts, variants);
+        let through_child = parts[index].effect.lifetime.end() + parts[child].lifespan;
+        parts[index].lifespan = parts[index].lifespan.max(through_child);
+        parts[index].children.push((sub.on, child));
+    }
+}
+
+#[derive(Resource, Default)]
+pub(crate) struct Blueprints {
+    /// The last valid version of each effect whose programs are built.
+    ready: HashMap<AssetId<ParticleEffect>, Arc<Blueprint>>,
+    building: HashMap<AssetId<ParticleEffect>, Blueprint>,
+    variants: Variants,
+}
+
+impl Blueprints {
+    pub fn get(&self, effect: AssetId<ParticleEffect>) -> Option<&Arc<Blueprint>> {
+        self.ready.get(&effect)
+    }
+
+    pub fn take_up_built(&mut self, queue: &ClQueue) {
+        let built = self.building.extract_if(|_, blueprint| blueprint.is_built(queue));
+        self.ready.extend(built.map(|(id, blueprint)| (id, Arc::new(blueprint))));
+    }
+}
+
+/// Starts an effect's builds as soon as it is added, and not when it is first played.
+pub(crate) fn follow_assets(
+    mut blueprints: ResMut<Blueprints>,
+    mut events: MessageReader<AssetEvent<ParticleEffect>>,
+    (mut programs, mut queue): (ResMut<Assets<ClProgram>>, ResMut<ClQueue>),
+    (effects, server): (Res<Assets<ParticleEffect>>, Res<AssetServer>),
+    emitters: Query<(Entity, &ParticleEmitter)>,
+    #[cfg(feature = "render")] renderer: Option<Res<bevy::render::renderer::RenderDevice>>,
+) {
+    let Blueprints { ready, building, variants } = &mut *blueprints;
+    for event in events.read() {
+        if let AssetEvent::Unused { id } = event {
+            ready.remove(id);
+            building.remove(id);
+        }
+        let (AssetEvent::Added { id } | AssetEvent::Modified { id }) = *event else { continue };
+        let Some(mut effect) = effects.get(id).cloned() else { continue };
+        if let Err(error) = effect.validate() {
+            let player = emitters.iter().find(|(_, emitter)| emitter.0.id() == id);
+            queue.report(player.map(|(entity, _)| entity), error.within("ParticleEffect"));
+            continue;
+        }
+        effect.for_each_part("", &mut |part, _| {
+            if let EmitterShape::Mesh(mesh) = &mut part.shape {
+                mesh.load(&server);
+            }
+            #[cfg(feature = "render")]
+            if renderer.is_some() {
+                part.style.load(&server);
+            }
+        });
+        building.insert(id, Blueprint::new(effect, &mut |part| variants.of(part, &mut programs)));
+    }
+}

@@ -1,0 +1,145 @@
+//! An effect as plain data.
+
+mod check;
+mod file;
+mod pieces;
+
+use std::{collections::BTreeMap, ops::RangeInclusive};
+
+use bevy::prelude::*;
+use bevy_opencl_style::{ParticleStyle, rgba};
+use bevy_opencl_world::{ForceField, SimLayers};
+pub use file::EffectFileError;
+pub(crate) use file::EffectLoader;
+pub use pieces::*;
+use serde::{Deserialize, Serialize};
+
+/// How particles are born, move and look, in metres, seconds and radians. A file of one ends in
+/// `.effect.ron`. Each particle draws its own value from each range.
+///
+/// Any number of emitters can play one effect. Changing the asset changes their live particles too.
+#[derive(Asset, Reflect, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[reflect(Default, Clone, Debug, PartialEq, no_field_bounds)]
+#[serde(default, deny_unknown_fields)]
+pub struct ParticleEffect {
+    /// Births each second, spread evenly in time and along the emitter's path.
+    pub rate: f32,
+    /// Births for each metre that the emitter moves.
+    pub rate_per_meter: f32,
+    /// Births at the start of each cycle.
+    pub burst: u32,
+    /// When the rates apply, further bursts, and how it all repeats.
+    pub timeline: EffectTimeline,
+    /// An emitter starts as if it had played for this long.
+    pub prewarm: f32,
+    /// The most particles that one emitter holds. Without it, the device's memory is the limit.
+    pub capacity: Option<u32>,
+
+    /// Where they are born, and which way they head.
+    pub shape: EmitterShape,
+    /// Their speed in that direction.
+    pub speed: RangeInclusive<f32>,
+    /// The direction is off by up to this angle.
+    pub spread: f32,
+    /// A velocity that all start with, on top of `speed`. It turns with the emitter.
+    pub velocity: Vec3,
+    /// The share that they take of the velocity of the emitter, or of their parent particle.
+    pub inherit_velocity: f32,
+    /// They take the colour of their parent particle or their [`Emit`](crate::Emit).
+    pub inherit_color: bool,
+    /// They take its size.
+    pub inherit_size: bool,
+    /// The age at which they die.
+    pub lifetime: RangeInclusive<f32>,
+    /// Multiplies the style's size.
+    pub scale: RangeInclusive<f32>,
+    /// Their first rotation.
+    pub rotation: RangeInclusive<f32>,
+    /// How fast that changes.
+    pub spin: RangeInclusive<f32>,
+    /// Each takes one of these, which multiplies the style's colours.
+    #[serde(with = "rgba::list")]
+    pub tints: Vec<LinearRgba>,
+
+    /// Whether they move along with the emitter.
+    pub space: EffectSpace,
+    /// Keeps them at the Z of their birth, for 2D.
+    pub planar: bool,
+    /// A constant acceleration in world space.
+    pub gravity: Vec3,
+    /// Velocity decays as `exp(-drag * t)`.
+    pub drag: f32,
+    /// Fields at the emitter, for its own particles.
+    pub forces: Vec<ForceField>,
+    /// The layers of the field entities that act on them.
+    pub field_layers: SimLayers,
+    /// Without it, they pass through colliders.
+    pub collision: Option<ParticleCollision>,
+    /// Effects that they give birth to.
+    pub sub_emitters: Vec<SubEmitter>,
+
+    /// What snippets read as `effect.name`, and each emitter can
+    /// [override](crate::EffectOverrides::properties).
+    pub properties: BTreeMap<String, EffectValue>,
+    /// What each particle carries as `p->name`, with its first value.
+    pub attributes: BTreeMap<String, EffectValue>,
+    /// OpenCL C that runs once for each newborn.
+    pub on_spawn: Option<EffectSnippet>,
+    /// OpenCL C that runs after each move.
+    pub on_update: Option<EffectSnippet>,
+
+    /// How they look.
+    pub style: ParticleStyle,
+}
+
+impl Default for ParticleEffect {
+    fn default() -> Self {
+        Self {
+            rate: 0.0,
+            rate_per_meter: 0.0,
+            burst: 0,
+            timeline: default(),
+            prewarm: 0.0,
+            capacity: None,
+            shape: EmitterShape::Point,
+            speed: 1.0..=1.0,
+            spread: 0.0,
+            velocity: Vec3::ZERO,
+            inherit_velocity: 0.0,
+            inherit_color: false,
+            inherit_size: false,
+            lifetime: 1.0..=1.0,
+            scale: 1.0..=1.0,
+            rotation: 0.0..=0.0,
+            spin: 0.0..=0.0,
+            tints: Vec::new(),
+            space: EffectSpace::World,
+            planar: false,
+            gravity: Vec3::ZERO,
+            drag: 0.0,
+            forces: Vec::new(),
+            field_layers: SimLayers::ALL,
+            collision: None,
+            sub_emitters: Vec::new(),
+            properties: BTreeMap::new(),
+            attributes: BTreeMap::new(),
+            on_spawn: None,
+            on_update: None,
+            style: default(),
+        }
+    }
+}
+
+impl ParticleEffect {
+    /// Visits this effect and then those of its sub-emitters, depth first, each with its path.
+    pub(crate) fn for_each_part(&mut self, path: &str, visit: &mut impl FnMut(&mut Self, &str)) {
+        visit(self, path);
+        for (index, sub) in self.sub_emitters.iter_mut().enumerate() {
+            sub.effect.for_each_part(&format!("{path}sub_emitters[{index}].effect."), visit);
+        }
+    }
+
+    pub(crate) fn has_sub_emitter(&self, on: EmitOn) -> bool {
+        self.sub_emitters.iter().any(|sub| sub.on == on)
+    }
+}

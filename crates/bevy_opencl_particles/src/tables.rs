@@ -1,0 +1,142 @@
+//! The structs of `emitter.clh`, which documents their fields, and one step's lists of them.
+
+use bevy::prelude::*;
+use bevy_opencl_world::PlacedField;
+use bytemuck::{Pod, Zeroable};
+
+use crate::{EmitterShape, ParticleEffect};
+
+pub(crate) const NOWHERE: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Rules {
+    gravity_and_drag: Vec4,
+    velocity_and_spread: Vec4,
+    shape_size: Vec4,
+    ranges: [[f32; 2]; 5],
+    collision: [f32; 4],
+    trail_interval: f32,
+    shape: u32,
+    pub field_layers: u32,
+    collider_layers: u32,
+    tint_count: u32,
+    tick_count: u32,
+}
+
+impl Rules {
+    pub fn new(effect: &ParticleEffect, tick_count: usize) -> Self {
+        let (shape, size) = match effect.shape {
+            EmitterShape::Point => (0, Vec3::ZERO),
+            EmitterShape::Sphere(radius) => (0, vec3(radius, 1.0, 0.0)),
+            EmitterShape::SphereSurface(radius) => (0, Vec3::X * radius),
+            EmitterShape::Circle(radius) => (1, vec3(radius, 1.0, 0.0)),
+            EmitterShape::CircleEdge(radius) => (1, Vec3::X * radius),
+            EmitterShape::Cone { angle, radius } => (2, vec3(radius, angle, 0.0)),
+            EmitterShape::Box(size) => (3, size),
+            EmitterShape::Mesh(_) => (4, Vec3::ZERO),
+        };
+        let ParticleEffect { speed, lifetime, scale, rotation, spin, .. } = effect;
+        let collision = effect.collision.unwrap_or_default();
+        let gravity = if effect.planar { effect.gravity.with_z(0.0) } else { effect.gravity };
+        Self {
+            gravity_and_drag: gravity.extend(effect.drag),
+            velocity_and_spread: effect.velocity.extend(effect.spread),
+            shape_size: size.extend(0.0),
+            ranges: [speed, lifetime, scale, rotation, spin].map(|it| [*it.start(), *it.end()]),
+            collision: [
+                collision.bounce,
+                collision.friction,
+                collision.radius,
+                collision.least_speed,
+            ],
+            trail_interval: match effect.style.geometry {
+                bevy_opencl_style::ParticleGeometry::Trail { seconds, points } => {
+                    seconds / (points - 1) as f32
+                }
+                _ => 0.0,
+            },
+            shape,
+            field_layers: effect.field_layers.0,
+            collider_layers: collision.layers.0,
+            tint_count: effect.tints.len() as u32,
+            tick_count: tick_count as u32,
+        }
+    }
+
+    /// No particle is born farther from the emitter, unless its shape is a mesh.
+    pub fn shape_reach(&self) -> f32 {
+        if self.shape == 3 { self.shape_size.length() / 2.0 } else { self.shape_size.x }
+    }
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Emitter {
+    pub rules: Rules,
+    pub rows: [Vec4; 3],
+    pub inverse_rows: [Vec4; 3],
+    pub step_length: f32,
+    pub time: f32,
+    pub id: u32,
+    pub seed: u32,
+    pub oldest_serial: u32,
+    pub count: u32,
+    pub survivors: u32,
+    pub expiring: u32,
+    pub first_record: u32,
+    pub births: [u32; 2],
+    pub fields: [u32; 2],
+    pub first_value: u32,
+    pub surface: [u32; 2],
+    pub measure_at: u32,
+    pub padding: [u32; 3],
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Birth {
+    pub rotations: [Quat; 2],
+    pub places_and_ages: [Vec4; 2],
+    pub scale_and_size: Vec4,
+    pub color: Vec4,
+    pub velocity: Vec3,
+    /// The count, until an emission has numbered it.
+    pub first: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Event {
+    pub position: Vec3,
+    pub age: f32,
+    pub velocity: Vec3,
+    pub ago: f32,
+    pub normal: Vec3,
+    pub size: f32,
+    pub color: [half::f16; 4],
+    pub collider: [u32; 2],
+    pub emitter: u32,
+    pub serial: u32,
+    pub kind: u32,
+    pub detail: f32,
+}
+
+impl Event {
+    pub fn on(&self) -> crate::EmitOn {
+        [crate::EmitOn::Life, crate::EmitOn::Collision, crate::EmitOn::Death]
+            [self.kind as usize % 3]
+    }
+}
+
+/// What the step kernels read.
+#[derive(Default)]
+pub(crate) struct Tables {
+    /// By slot.
+    pub emitters: Vec<Emitter>,
+    pub births: Vec<Birth>,
+    pub fields: Vec<PlacedField>,
+    pub values: Vec<Vec4>,
+    /// The most events that the step can have.
+    pub event_room: usize,
+}

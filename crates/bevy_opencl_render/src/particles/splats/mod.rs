@@ -1,0 +1,133 @@
+//! Plain additive particles in 3D.
+//!
+//! A compute pass projects every particle. It adds the small ones to a light buffer with atomics,
+//! and lists the large ones. One item in the transparent phase then draws the light buffer and a
+//! quad for each listed particle.
+
+mod draw;
+mod pipelines;
+mod prepare;
+
+use bevy::{
+    asset::embedded_asset,
+    core_pipeline::{
+        Core3d,
+        core_3d::{Transparent3d, TransparentSortingInfo3d},
+    },
+    ecs::system::SystemParam,
+    prelude::*,
+    render::{
+        GpuResourceAppExt, RenderApp,
+        render_phase::{AddRenderCommand, DrawFunctions, PhaseItemExtraIndex, SortedRenderPhase},
+        render_resource::PipelineCache,
+    },
+    shader::load_shader_library,
+};
+use bevy_opencl_style::{ParticleBlend, ParticleFacing, ParticleGeometry};
+use pipelines::{Pipelines, ViewPipelines};
+pub(super) use prepare::prepare;
+
+use super::{
+    ParticleCloud,
+    queue::Camera,
+    surfaces::DepthIsFinal,
+    tables::{self, Batch, Batches, Shown},
+};
+
+/// With fewer particles than one to this many pixels, quads cost less than a light buffer's
+/// clearing and drawing.
+const PIXELS_PER_PARTICLE: u64 = 64;
+
+/// How plain additive particles up to 8 pixels wide are drawn. Larger ones are always quads. Both
+/// ways light the same pixels, so this is a matter of speed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Rasterizer {
+    /// Splats, except in an HDR view that has few particles.
+    #[default]
+    Auto,
+    /// A compute shader adds them up.
+    Splats,
+    /// The GPU's rasteriser draws them.
+    Quads,
+}
+
+pub(super) fn plugin(app: &mut App) {
+    load_shader_library!(app, "footprint.wgsl");
+    load_shader_library!(app, "light.wgsl");
+    embedded_asset!(app, "splat.wgsl");
+    embedded_asset!(app, "draw.wgsl");
+    app.sub_app_mut(RenderApp)
+        .init_gpu_resource::<prepare::Scratch>()
+        .init_gpu_resource::<Pipelines>()
+        .add_render_command::<Transparent3d, draw::DrawParticles>()
+        .add_systems(Core3d, draw::splat.run_if(prepare::has_work).in_set(DepthIsFinal));
+}
+
+pub(super) fn can_draw(ParticleCloud { style, layout, .. }: &ParticleCloud) -> bool {
+    let is_upright = style.round || !layout.has_motion && style.rotations.is_empty();
+    (style.blend, style.facing) == (ParticleBlend::Add, ParticleFacing::Camera)
+        && style.geometry == ParticleGeometry::Quad
+        && (style.aspect, style.softness) == (1.0, 0.0)
+        && style.texture.is_none()
+        && style.lighting.is_none()
+        && is_upright
+}
+
+pub(super) struct Plan {
+    batches: Vec<Batch>,
+    pipelines: ViewPipelines,
+    size: UVec2,
+    splats: bool,
+}
+
+#[derive(SystemParam)]
+pub(super) struct Queue<'w> {
+    pipelines: ResMut<'w, Pipelines>,
+    cache: Res<'w, PipelineCache>,
+    draw_functions: Res<'w, DrawFunctions<Transparent3d>>,
+}
+
+impl Queue<'_> {
+    pub fn plan(
+        &mut self,
+        camera: &Camera,
+        clouds: Vec<&Shown>,
+        phase: &mut SortedRenderPhase<Transparent3d>,
+        rasterizer: Rasterizer,
+        limits: &wgpu::Limits,
+    ) -> Option<Plan> {
+        // Before there is a frame, so that the first one is drawn on time.
+        let pipelines =
+            self.pipelines.for_view(&self.cache, camera.view.target_format, camera.msaa);
+        let mut batches = Batches::new(tables::window(limits), None);
+        clouds.iter().for_each(|shown| batches.add(shown, |count| count, |_, _| {}));
+        let particles: u64 = batches.list.iter().map(|batch| u64::from(batch.instances)).sum();
+        if particles == 0 {
+            return None;
+        }
+        let origins: Vec3A = clouds.iter().map(|shown| shown.transform.translation).sum();
+        phase.add_transient(Transparent3d {
+            sorting_info: TransparentSortingInfo3d::Sorted {
+                mesh_center: (origins / clouds.len() as f32).into(),
+                depth_bias: 0.0,
+            },
+            distance: 0.0,
+            pipeline: pipelines.quads,
+            entity: (camera.entity, camera.main_entity),
+            draw_function: self.draw_functions.read().id::<draw::DrawParticles>(),
+            batch_range: 0..1,
+            extra_index: PhaseItemExtraIndex::None,
+            indexed: false,
+        });
+        let size = camera.view.viewport.zw();
+        let pixels = size.as_u64vec2().element_product();
+        let wants_splats = match rasterizer {
+            // An 8-bit target rounds after each quad, so faint particles would change with the way.
+            Rasterizer::Auto => !camera.camera.hdr || particles * PIXELS_PER_PARTICLE >= pixels,
+            rasterizer => rasterizer == Rasterizer::Splats,
+        };
+        let has_room =
+            pixels * prepare::LIGHT_BYTES_PER_PIXEL <= limits.max_storage_buffer_binding_size;
+        Some(Plan { batches: batches.list, pipelines, size, splats: wants_splats && has_room })
+    }
+}

@@ -1,0 +1,224 @@
+// Shades quads, meshes and bands. Colours leave premultiplied.
+
+#import bevy_opencl::geometry::{band_corner, is_orthographic, quad_corner, solid_corner, toward_camera}
+#import bevy_opencl::records::{cloud_of, glow_at, styles, view}
+#import bevy_render::color_operations::{linear_rgb_to_oklab, linear_to_srgb}
+#ifdef LIT
+#import bevy_pbr::{mesh_types::MESH_FLAGS_SHADOW_RECEIVER_BIT, pbr_functions, pbr_types}
+#endif
+
+#ifdef TEXTURED
+@group(#{MATERIAL_BIND_GROUP}) @binding(0) var image: texture_2d<f32>;
+@group(#{MATERIAL_BIND_GROUP}) @binding(1) var image_sampler: sampler;
+#endif
+#ifdef SOFT
+#if SAMPLES > 1
+@group(#{MATERIAL_BIND_GROUP}) @binding(2) var scene_depth: texture_depth_multisampled_2d;
+#else
+@group(#{MATERIAL_BIND_GROUP}) @binding(2) var scene_depth: texture_depth_2d;
+#endif
+#endif
+
+struct Vertex {
+    @builtin(vertex_index) index: u32,
+    @builtin(instance_index) instance: u32,
+#ifdef AS_MESH
+    @location(0) position: vec3<f32>,
+#endif
+#ifdef MESH_NORMALS
+    @location(1) normal: vec3<f32>,
+#endif
+#ifdef MESH_UVS
+    @location(2) uv: vec2<f32>,
+#endif
+#ifdef MESH_COLORS
+    @location(3) color: vec4<f32>,
+#endif
+}
+
+struct Fragment {
+    @builtin(position) position: vec4<f32>,
+    @location(0) color: vec4<f32>,
+#ifdef TEXTURED
+    @location(1) uv: vec2<f32>,
+#endif
+#ifdef USES_OFFSET
+    @location(2) offset: vec2<f32>,
+#endif
+#ifdef IS_SOLID
+    @location(3) @interpolate(flat) limit: f32,
+#endif
+#ifdef SOFT
+    @location(4) softness: f32,
+#endif
+#ifdef LIT
+    @location(5) world_position: vec3<f32>,
+    @location(6) right: vec3<f32>,
+    @location(7) top: vec3<f32>,
+    @location(8) front: vec3<f32>,
+    // Roughness, metallic, glow and radius.
+    @location(9) surface: vec4<f32>,
+#endif
+}
+
+@vertex
+fn vertex(in: Vertex) -> Fragment {
+    let cloud = cloud_of(in.instance);
+    let nth = in.instance - cloud.first_instance;
+#ifdef AS_MESH
+#ifdef MESH_UVS
+    var corner = solid_corner(cloud, nth, in.position, in.uv);
+#else
+    var corner = solid_corner(cloud, nth, in.position, vec2(0.5));
+#endif
+#else ifdef AS_BAND
+    var corner = band_corner(cloud, nth, in.index);
+#else
+    var corner = quad_corner(cloud, nth, in.index);
+#endif
+
+    var out: Fragment;
+    out.position = view.clip_from_world * vec4(corner.position, 1.0);
+#ifdef SHADOW_MAP
+    // The sun's near plane is fitted to the camera, and casters can be in front of it.
+    out.position.z = select(out.position.z, min(out.position.z, 1.0), is_orthographic());
+#endif
+#ifdef MESH_COLORS
+    corner.color *= in.color;
+#endif
+#ifdef IS_PREMULTIPLIED
+    out.color = corner.color * corner.coverage;
+#else
+    out.color = vec4(corner.color.rgb, corner.color.a * corner.coverage);
+#endif
+#ifdef TEXTURED
+    out.uv = corner.uv;
+#endif
+#ifdef USES_OFFSET
+    out.offset = corner.offset;
+#endif
+#ifdef IS_SOLID
+    out.limit = styles[cloud.style].limit;
+#endif
+#ifdef SOFT
+    out.softness = styles[cloud.style].surface.w;
+#endif
+#ifdef LIT
+    out.world_position = corner.position;
+    out.right = corner.axes[0];
+    out.top = corner.axes[1];
+#ifdef MESH_NORMALS
+    out.front = corner.axes * (in.normal / vec3(1.0, max(styles[cloud.style].aspect, 1e-6), 1.0));
+#else
+    out.front = corner.axes[2];
+#endif
+    out.surface = vec4(styles[cloud.style].surface.xyz, corner.radius);
+#endif
+    return out;
+}
+
+#ifdef LIT
+fn lit(in: Fragment, color: vec3<f32>, offset: vec2<f32>) -> vec3<f32> {
+    var pbr = pbr_types::pbr_input_new();
+    var position = in.world_position;
+    pbr.V = normalize(toward_camera(position));
+#ifdef MESH_NORMALS
+    var normal = normalize(in.front);
+#else ifdef AS_MESH
+    var normal = normalize(cross(dpdy(position), dpdx(position)));
+#else
+    var normal = normalize(select(in.front, -in.front, dot(in.front, pbr.V) < 0.0));
+#endif
+#ifdef ROUND
+    // On the ball's own surface, it is clear of the shadow that its disc casts.
+    let height = sqrt(max(1.0 - dot(offset, offset), 1e-4));
+    position += normal * (height * in.surface.w);
+    normal = normalize(in.right * offset.x + in.top * offset.y + normal * height);
+#endif
+    pbr.material.base_color = vec4(color, 1.0);
+    pbr.material.perceptual_roughness = in.surface.x;
+    pbr.material.metallic = in.surface.y;
+    pbr.material.emissive = vec4(color * in.surface.z, 0.0);
+    pbr.material.flags |= pbr_types::STANDARD_MATERIAL_FLAGS_FOG_ENABLED_BIT;
+    pbr.frag_coord = in.position;
+    pbr.world_position = vec4(position, 1.0);
+    pbr.world_normal = normal;
+    pbr.N = normal;
+    pbr.is_orthographic = is_orthographic();
+    pbr.flags = MESH_FLAGS_SHADOW_RECEIVER_BIT;
+    return pbr_functions::main_pass_post_lighting_processing(pbr, pbr_functions::apply_pbr_lighting(pbr)).rgb;
+}
+#endif
+
+fn distance_at(depth: f32) -> f32 {
+    let place = view.view_from_clip * vec4(0.0, 0.0, max(depth, 1e-12), 1.0);
+    return -place.z / place.w;
+}
+
+fn shade(in: Fragment) -> vec4<f32> {
+    var color = in.color;
+    var share = 1.0;
+    var offset = vec2(0.0);
+#ifdef TEXTURED
+    color *= textureSample(image, image_sampler, in.uv);
+#endif
+#ifdef USES_OFFSET
+    offset = in.offset;
+#endif
+#ifdef AS_BAND
+    share = step(0.9999, offset.y);
+    offset.y = 0.0;
+#endif
+#ifdef ROUND
+#ifndef TEXTURED
+#ifdef IS_SOLID
+    share *= step(dot(offset, offset), 1.0);
+#else
+    share *= glow_at(offset);
+#endif
+#endif
+#endif
+#ifdef SOFT
+    let behind = distance_at(textureLoad(scene_depth, vec2<u32>(in.position.xy), 0));
+    share *= saturate((behind - distance_at(in.position.z)) / in.softness);
+#endif
+#ifdef LIT
+    color = vec4(lit(in, color.rgb, offset), color.a);
+#endif
+#ifdef SRGB_OUTPUT
+    color = vec4(linear_to_srgb(color.rgb), color.a);
+#else ifdef OKLAB_OUTPUT
+    color = vec4(linear_rgb_to_oklab(color.rgb), color.a);
+#endif
+
+#ifdef IS_SOLID
+    if share == 0.0 || color.a < in.limit {
+        discard;
+    }
+    return vec4(color.rgb, 1.0);
+#else ifdef IS_PREMULTIPLIED
+    return vec4(color.rgb, min(color.a, 1.0)) * share;
+#else
+    // Blending costs more than shading.
+    if !(color.a * share > 0.0) {
+        discard;
+    }
+#ifdef IS_ADD
+    return vec4(color.rgb * (color.a * share), 0.0);
+#else
+    return vec4(color.rgb, 1.0) * (min(color.a, 1.0) * share);
+#endif
+#endif
+}
+
+#ifdef SHADOW_MAP
+@fragment
+fn fragment(in: Fragment) {
+    _ = shade(in);
+}
+#else
+@fragment
+fn fragment(in: Fragment) -> @location(0) vec4<f32> {
+    return shade(in);
+}
+#endif

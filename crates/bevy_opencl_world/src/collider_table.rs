@@ -1,0 +1,186 @@
+//! Turns collider entities into the rows and the hierarchy that `colliders.clh` reads.
+
+use bevy::{
+    math::bounding::{Aabb3d, BoundingVolume},
+    prelude::*,
+};
+use bevy_opencl_ecs::{ClErrorKind, ClQueue};
+use bytemuck::{Pod, Zeroable};
+
+use crate::{
+    MAX_MAGNITUDE, MeshCache, Samples, SimCollider, SimLayers, SimWorld, hierarchy,
+    mesh::MeshSurface,
+};
+
+const NO_FIELD: u32 = u32::MAX;
+
+/// `Collider` in `shapes.clh`, which documents the fields.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct DeviceCollider {
+    rotations: [Quat; 2],
+    positions: [Vec4; 2],
+    size: Vec4,
+    kind: u32,
+    layers: u32,
+    start: u32,
+    field_start: u32,
+    entity: [u32; 2],
+    counts: UVec2,
+}
+
+/// `ColliderKind` in `shapes.clh`.
+enum Kind {
+    Plane,
+    Capsule,
+    Box,
+    Cylinder,
+    Heightfield,
+    Mesh,
+}
+
+/// Where a collider was at the last step.
+#[derive(Component, Default)]
+pub(crate) struct LastPose(Option<Transform>);
+
+#[derive(Default)]
+pub(crate) struct Gathered {
+    entities: usize,
+    generation: u32,
+    /// Something moved or was not ready, so the next step's rows differ even with no change.
+    is_unsettled: bool,
+    /// The surface of the hierarchy's boxes when it was last built.
+    built_area: f32,
+}
+
+pub(crate) fn pose_of(transform: &GlobalTransform) -> Result<Transform, ClErrorKind> {
+    let pose = transform.compute_transform();
+    let is_sound = pose.is_finite() && pose.translation.abs().max_element() <= MAX_MAGNITUDE;
+    let rule = "finite, within 1e9 of the origin, and of a scale other than 0";
+    ClErrorKind::require(is_sound, "Transform", rule, transform.affine())?;
+    Ok(pose.with_rotation(pose.rotation.normalize()))
+}
+
+pub(crate) fn gather(
+    mut last: Local<Gathered>,
+    (mut world, mut queue): (ResMut<SimWorld>, ResMut<ClQueue>),
+    (mut surfaces, meshes): (ResMut<MeshCache<MeshSurface>>, Res<Assets<Mesh>>),
+    mut colliders: Query<(Entity, &SimCollider, &GlobalTransform, &SimLayers, &mut LastPose)>,
+    changed: Query<
+        (),
+        (
+            With<SimCollider>,
+            Or<(Changed<SimCollider>, Changed<GlobalTransform>, Changed<SimLayers>)>,
+        ),
+    >,
+    transforms: TransformHelper,
+) {
+    let (entities, generation) = (colliders.count(), world.samples.generation);
+    let is_same = (last.entities, last.generation) == (entities, generation) && changed.is_empty();
+    if is_same && !last.is_unsettled && !surfaces.has_changed() {
+        return;
+    }
+    *last = Gathered { entities, generation, is_unsettled: false, ..*last };
+    let (mut planes, mut bounded, mut boxes) = (Vec::new(), Vec::new(), Vec::new());
+    for (entity, collider, transform, layers, mut last_pose) in &mut colliders {
+        // One that was spawned late in this frame has not had its transform propagated.
+        let fresh = last_pose.0.is_none().then(|| transforms.compute_global_transform(entity).ok());
+        let before = last_pose.0.take();
+        let row = pose_of(&fresh.flatten().unwrap_or(*transform)).and_then(|pose| {
+            let poses = [before.unwrap_or(pose), *last_pose.0.insert(pose)];
+            let surface = match collider {
+                SimCollider::Mesh(mesh) => surfaces.get(mesh.id(), &meshes, MeshSurface::new)?,
+                _ => None,
+            };
+            let is_baking = surface.is_some_and(|surface| surface.distances().is_none());
+            last.is_unsettled |= poses[0] != pose || is_baking;
+            row_of(collider, surface, poses, &mut world.samples)
+        });
+        match row {
+            Ok(Some((mut row, bounds))) => {
+                (row.entity, row.layers) = (bytemuck::cast(entity.to_bits()), layers.0);
+                if bounds.is_some() { &mut bounded } else { &mut planes }.push(row);
+                boxes.extend(bounds);
+            }
+            Ok(None) => last.is_unsettled = true,
+            Err(error) => queue.report(Some(entity), error),
+        }
+    }
+    surfaces.drop_unasked();
+
+    // New boxes in the old hierarchy cost little, until they have drifted apart.
+    let mut nodes = world.nodes.rows.clone();
+    let has_shape = nodes.len() + 1 == 2 * boxes.len();
+    if !has_shape || hierarchy::refit(&mut nodes, &boxes) > 1.5 * last.built_area {
+        nodes = hierarchy::build(&boxes);
+        last.built_area = hierarchy::refit(&mut nodes, &boxes);
+    }
+    world.plane_count = planes.len() as u32;
+    planes.append(&mut bounded);
+    world.colliders.set(planes);
+    world.nodes.set(nodes);
+}
+
+/// Also its bounds over the step, unless it is a plane. `None` while its mesh loads.
+fn row_of(
+    collider: &SimCollider,
+    surface: Option<&MeshSurface>,
+    mut poses: [Transform; 2],
+    samples: &mut Samples,
+) -> Result<Option<(DeviceCollider, Option<Aabb3d>)>, ClErrorKind> {
+    let (scale, mut row) = (poses[1].scale, DeviceCollider::zeroed());
+    let (across, along) = (scale.xz().abs().max_element(), scale.y.abs());
+    let solid = |kind, size: Vec3, half: Vec3| {
+        ClErrorKind::require_range("SimCollider's size", size.to_array(), 0.0..=MAX_MAGNITUDE)
+            .map(|()| (kind, size, Some(Aabb3d::new(Vec3::ZERO, half))))
+    };
+    let scaled = |low: Vec3, high: Vec3| {
+        Some(Aabb3d::new((low + high) / 2.0 * scale, (high - low) / 2.0 * scale.abs()))
+    };
+    let (kind, size, bounds) = match (collider, surface) {
+        (SimCollider::Plane(plane), _) => {
+            let turn = Quat::from_rotation_arc(Vec3::Y, (*plane.normal / scale).normalize());
+            poses.iter_mut().for_each(|pose| pose.rotation *= turn);
+            (Kind::Plane, Vec3::ZERO, None)
+        }
+        (SimCollider::Sphere(sphere), _) => {
+            let radius = sphere.radius * across.max(along);
+            solid(Kind::Capsule, Vec3::X * radius, Vec3::splat(radius))?
+        }
+        (SimCollider::Box(cuboid), _) => {
+            solid(Kind::Box, cuboid.half_size * scale.abs(), cuboid.half_size * scale.abs())?
+        }
+        (SimCollider::Capsule(capsule), _) => {
+            let size = vec3(capsule.radius * across, capsule.half_length * along, 0.0);
+            solid(Kind::Capsule, size, size.x + Vec3::Y * size.y)?
+        }
+        (SimCollider::Cylinder(cylinder), _) => {
+            let size = vec2(cylinder.radius * across, cylinder.half_height * along).xyx();
+            solid(Kind::Cylinder, size, size)?
+        }
+        (SimCollider::Heightfield(field), _) => {
+            (row.start, row.counts) = (samples.place(&field.heights), field.points);
+            let (half, [low, high]) = (field.size / 2.0, field.span);
+            let bounds = scaled(vec3(-half.x, low, -half.y), vec3(half.x, high, half.y));
+            (Kind::Heightfield, vec3(field.size.x, 1.0, field.size.y) * scale, bounds)
+        }
+        (SimCollider::Mesh(_), Some(surface)) => {
+            (row.start, row.counts.x) = (samples.place(&surface.block), surface.triangles);
+            row.field_start = surface.distances().map_or(NO_FIELD, |field| samples.place(field));
+            (Kind::Mesh, scale, scaled(surface.bounds.min.into(), surface.bounds.max.into()))
+        }
+        (SimCollider::Mesh(_), None) => return Ok(None),
+    };
+    let [from, to] = poses.map(|pose| pose.rotation);
+    row.rotations = [if from.dot(to) < 0.0 { -from } else { from }, to];
+    row.positions = poses.map(|pose| pose.translation.extend(0.0));
+    (row.kind, row.size) = (kind as u32, size.extend(f32::from(poses[0] != poses[1])));
+    let swept = bounds.map(|bounds| {
+        let [first, last] =
+            poses.map(|pose| bounds.transformed_by(pose.translation, pose.rotation));
+        // Between its two poses, a turning shape swings wide of both.
+        let arm = bounds.min.abs().max(bounds.max.abs()).length();
+        first.merge(&last).grow(Vec3A::splat(arm * (1.0 - from.dot(to).abs()).max(0.0)))
+    });
+    Ok(Some((row, swept)))
+}

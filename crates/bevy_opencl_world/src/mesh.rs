@@ -1,0 +1,162 @@
+//! What simulations work out from meshes.
+
+use std::sync::{Arc, OnceLock};
+
+use bevy::{
+    math::bounding::Aabb3d, mesh::PrimitiveTopology, platform::collections::HashMap, prelude::*,
+    tasks::AsyncComputeTaskPool,
+};
+use bevy_opencl_ecs::ClErrorKind;
+
+use crate::{
+    MAX_MAGNITUDE,
+    grid::cell_of,
+    hierarchy::{self, Node},
+};
+
+const MAX_TRIANGLES: usize = 4_000_000;
+/// Along each axis of a distance field. It matches `shapes.clh`.
+const FIELD_CELLS: u32 = 32;
+
+/// Something made from each mesh's triangles, and made again when the mesh changes.
+#[derive(Resource)]
+pub struct MeshCache<T> {
+    entries: HashMap<AssetId<Mesh>, Entry<T>>,
+    has_changed: bool,
+}
+
+struct Entry<T> {
+    made: Result<T, ClErrorKind>,
+    was_asked_for: bool,
+    is_stale: bool,
+}
+
+impl<T> Default for MeshCache<T> {
+    fn default() -> Self {
+        Self { entries: default(), has_changed: false }
+    }
+}
+
+impl<T: Send + Sync + 'static> MeshCache<T> {
+    /// Adds the resource, and follows changes to meshes.
+    pub fn plugin(app: &mut App) {
+        let is_used = |cache: Res<Self>| !cache.entries.is_empty();
+        let follow = |mut cache: ResMut<Self>, mut events: MessageReader<AssetEvent<Mesh>>| {
+            for event in events.read() {
+                if let AssetEvent::Modified { id } = event
+                    && let Some(entry) = cache.entries.get_mut(id)
+                {
+                    entry.is_stale = true;
+                    cache.has_changed = true;
+                }
+            }
+        };
+        app.init_resource::<Self>().add_systems(Last, follow.run_if(is_used));
+    }
+
+    /// What `make` gives for the triangles of a mesh that have any area. `None` while it loads.
+    pub fn get(
+        &mut self,
+        id: AssetId<Mesh>,
+        meshes: &Assets<Mesh>,
+        make: impl FnOnce(Vec<[Vec3; 3]>) -> T,
+    ) -> Result<Option<&T>, ClErrorKind> {
+        let is_due = self.entries.get(&id).is_none_or(|entry| entry.is_stale);
+        if let Some(mesh) = is_due.then(|| meshes.get(id)).flatten() {
+            let made = triangles_of(mesh).map(make);
+            self.entries.insert(id, Entry { made, was_asked_for: true, is_stale: false });
+        }
+        let Some(entry) = self.entries.get_mut(&id) else { return Ok(None) };
+        entry.was_asked_for = true;
+        entry.made.as_ref().map(Some).map_err(Clone::clone)
+    }
+
+    /// Forgets the meshes that have not been asked for since the last call.
+    pub fn drop_unasked(&mut self) {
+        self.has_changed = false;
+        self.entries.retain(|_, entry| std::mem::take(&mut entry.was_asked_for));
+    }
+
+    pub(crate) fn has_changed(&self) -> bool {
+        self.has_changed
+    }
+}
+
+fn triangles_of(mesh: &Mesh) -> Result<Vec<[Vec3; 3]>, ClErrorKind> {
+    let unreadable = |error| ClErrorKind::invalid("Mesh", format!("cannot be read: {error}"));
+    let is_unindexed = mesh.primitive_topology() == PrimitiveTopology::TriangleList
+        && mesh.try_indices_option().is_ok_and(|indices| indices.is_none());
+    let positions =
+        mesh.try_attribute(Mesh::ATTRIBUTE_POSITION).ok().and_then(|all| all.as_float3());
+    let mut triangles: Vec<[Vec3; 3]> = match positions.filter(|_| is_unindexed) {
+        Some(positions) => positions.as_chunks().0.iter().map(|all| all.map(Vec3::from)).collect(),
+        None => mesh.triangles().map_err(unreadable)?.map(|triangle| triangle.vertices).collect(),
+    };
+    let coordinates = bytemuck::cast_slice(&triangles).iter().copied();
+    ClErrorKind::require_range("Mesh's positions", coordinates, -MAX_MAGNITUDE..=MAX_MAGNITUDE)?;
+    triangles.retain(|[a, b, c]| (b - a).cross(c - a).try_normalize().is_some());
+    let (count, rule) = (triangles.len(), format_args!("from 1 to {MAX_TRIANGLES}"));
+    ClErrorKind::require((1..=MAX_TRIANGLES).contains(&count), "Mesh's triangles", rule, count)?;
+    Ok(triangles)
+}
+
+/// A mesh as a collider. The distance field finds the particles that are near it, and the triangles
+/// then give exact answers, so results do not depend on when the field is ready.
+pub(crate) struct MeshSurface {
+    /// The nodes of a hierarchy, and then its triangles.
+    pub block: Arc<[f32]>,
+    pub triangles: u32,
+    pub bounds: Aabb3d,
+    distances: Arc<OnceLock<Arc<[f32]>>>,
+}
+
+impl MeshSurface {
+    pub fn new(triangles: Vec<[Vec3; 3]>) -> Self {
+        let boxes = triangles
+            .iter()
+            .map(|&[a, b, c]| Aabb3d { min: a.min(b).min(c).into(), max: a.max(b).max(c).into() });
+        let boxes = Vec::from_iter(boxes);
+        let mut nodes = hierarchy::build(&boxes);
+        hierarchy::refit(&mut nodes, &boxes);
+        let surface = Self {
+            block: [bytemuck::cast_slice(&nodes), bytemuck::cast_slice(&triangles)].concat().into(),
+            triangles: triangles.len() as u32,
+            bounds: Aabb3d { min: nodes[0].low.into(), max: nodes[0].high.into() },
+            distances: default(),
+        };
+        let distances = Arc::downgrade(&surface.distances);
+        let bake = async move {
+            distances.upgrade().map(|field| field.set(distance_field(&nodes, &triangles)));
+        };
+        AsyncComputeTaskPool::get().spawn(bake).detach();
+        surface
+    }
+
+    pub fn distances(&self) -> Option<&Arc<[f32]>> {
+        self.distances.get()
+    }
+}
+
+/// For each cell of the mesh's bounds, a distance that no point of the cell is nearer than.
+fn distance_field(nodes: &[Node], triangles: &[[Vec3; 3]]) -> Arc<[f32]> {
+    let Node { low, high, .. } = nodes[0];
+    let cell = (high - low) / FIELD_CELLS as f32;
+    let (mut last_point, mut nearest) = (low, (high - low).length());
+    let clearance = |index| {
+        let point = low + (cell_of(index, UVec3::splat(FIELD_CELLS)).as_vec3() + 0.5) * cell;
+        // Starting from the last answer prunes most of the tree.
+        nearest += point.distance(std::mem::replace(&mut last_point, point));
+        let mut at = 0;
+        while let Some(node) = nodes.get(at) {
+            let to_box = point.distance(point.clamp(node.low, node.high));
+            if let Some([a, b, c]) = node.item().filter(|_| to_box < nearest).map(|i| triangles[i])
+            {
+                let to_plane = (point - a).dot((b - a).cross(c - a).normalize()).abs();
+                nearest = nearest.min(to_box.max(to_plane));
+            }
+            at = if to_box < nearest { at + 1 } else { node.skip as usize };
+        }
+        (nearest - 0.51 * cell.length()).max(0.0)
+    };
+    (0..FIELD_CELLS.pow(3)).map(clearance).collect()
+}

@@ -1,0 +1,126 @@
+//! The device's copy of the world.
+
+use bevy::prelude::*;
+use bevy_opencl_ecs::{ClDeviceLost, ClErrorKind, ClQueue, ClTable, KernelArgs, Refused};
+use bytemuck::Pod;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    FieldReach, ForceField, PlacedField, Samples, collider_table::DeviceCollider, hierarchy::Node,
+};
+
+/// Up to 32 groups, as bits. A field or a collider acts on the simulations that share one with it.
+#[derive(Component, Reflect, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[reflect(Component, Default, Clone, Debug, PartialEq)]
+#[serde(transparent)]
+pub struct SimLayers(pub u32);
+
+impl SimLayers {
+    /// Every layer.
+    pub const ALL: Self = Self(u32::MAX);
+    /// None.
+    pub const NONE: Self = Self(0);
+}
+
+/// The first layer alone.
+impl Default for SimLayers {
+    fn default() -> Self {
+        Self(1)
+    }
+}
+
+/// Every force field and collider on the device, up to date after `ClSystems::Prepare`.
+#[derive(Resource, Default)]
+pub struct SimWorld {
+    /// Grids, heights and triangles.
+    pub samples: Samples,
+    fields: Mirror<PlacedField>,
+    /// Planes come first, and are not among the nodes.
+    pub(crate) colliders: Mirror<DeviceCollider>,
+    pub(crate) plane_count: u32,
+    pub(crate) nodes: Mirror<Node>,
+}
+
+impl SimWorld {
+    /// Sets the arguments for `SIM_WORLD_PARAMETERS`, of `<bevy_opencl/world.clh>`. Call it every
+    /// frame, after `ClSystems::Prepare`.
+    pub fn add_to(&self, args: &mut KernelArgs) {
+        let counts = [self.fields.rows.len(), self.plane_count as usize, self.nodes.rows.len(), 0];
+        args.set("world_fields", self.fields.table.buffer());
+        args.set("world_colliders", self.colliders.table.buffer());
+        args.set("world_nodes", self.nodes.table.buffer());
+        args.set("world_samples", self.samples.buffer());
+        args.set("world_counts", UVec4::from(counts.map(|count| count as u32)));
+    }
+
+    /// The layers that have any force field.
+    pub fn field_layers(&self) -> SimLayers {
+        SimLayers(self.fields.rows.iter().fold(0, |layers, field| layers | field.layers))
+    }
+}
+
+/// A list and its copy on the device.
+pub(crate) struct Mirror<T> {
+    pub rows: Vec<T>,
+    table: ClTable<T>,
+    is_stale: bool,
+}
+
+impl<T: Pod> Default for Mirror<T> {
+    fn default() -> Self {
+        Self { rows: Vec::new(), table: default(), is_stale: false }
+    }
+}
+
+impl<T: Pod + Send + Sync> Mirror<T> {
+    pub fn set(&mut self, rows: Vec<T>) {
+        self.is_stale |=
+            bytemuck::cast_slice::<T, u8>(&rows) != bytemuck::cast_slice::<T, u8>(&self.rows);
+        self.rows = rows;
+    }
+
+    fn upload(&mut self, queue: &mut ClQueue) -> Result<(), Refused> {
+        // A buffer that waits for someone's build must not hold up everyone's simulations.
+        if self.is_stale || queue.is_waiting(self.table.buffer().untyped()) {
+            self.table.upload(queue, self.rows.clone())?;
+            self.is_stale = false;
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn gather_fields(
+    mut world: ResMut<SimWorld>,
+    mut queue: ResMut<ClQueue>,
+    entities: Query<(Entity, &ForceField, &GlobalTransform, &SimLayers, Option<&FieldReach>)>,
+    time: Res<Time>,
+) {
+    world.samples.drop_unused();
+    let mut fields = Vec::new();
+    for (entity, field, transform, &layers, reach) in &entities {
+        let reach = reach.map(|reach| reach.0);
+        let checked = (field.validate().map_err(|error| error.within("ForceField")))
+            .and(ClErrorKind::require_range("FieldReach", reach, 1e-6..=crate::MAX_MAGNITUDE))
+            .and(crate::collider_table::pose_of(transform));
+        match checked {
+            Ok(pose) => {
+                let placed = field.placed(pose, time.elapsed_secs_f64(), &mut world.samples);
+                fields.push(placed.limited(layers, reach));
+            }
+            Err(error) => queue.report(Some(entity), error),
+        }
+    }
+    world.fields.set(fields);
+}
+
+pub(crate) fn upload(mut world: ResMut<SimWorld>, mut queue: ResMut<ClQueue>) -> Result {
+    world.samples.upload(&mut queue)?;
+    world.fields.upload(&mut queue)?;
+    world.colliders.upload(&mut queue)?;
+    Ok(world.nodes.upload(&mut queue)?)
+}
+
+pub(crate) fn upload_again_if_reset(_: On<ClDeviceLost>, mut world: ResMut<SimWorld>) {
+    world.samples.forget_uploads();
+    (world.fields.is_stale, world.colliders.is_stale, world.nodes.is_stale) = (true, true, true);
+}
