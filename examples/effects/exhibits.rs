@@ -101,7 +101,7 @@ fn grinder(mut build: Builder) {
     build.solid(Cylinder::new(0.33, 0.1), [0.3; 3], wheel);
     build.solid(Cuboid::new(0.2, 0.8, 0.06), [0.1; 3], at(nozzle - vec3(0.0, 0.75, 0.09)));
     build.solid(Sphere::new(0.55), [0.2; 3], at(GRINDER + vec3(2.6, 0.55, 0.0)));
-    build.effect("debris", at(GRINDER + vec3(1.5, 0.1, -3.5)));
+    build.effect("debris", at(GRINDER + vec3(-0.6, 0.1, -3.0)));
     build.commands.insert_resource(Debris(build.assets.load("effects/debris.effect.ron")));
 }
 

@@ -323,3 +323,21 @@ fn a_bad_collider_is_named_and_the_others_still_act() {
     let ragged = Heightfield::new(Vec2::ONE, 2, [0.0; 5]).unwrap_err();
     assert!(ragged.to_string().contains("whole rows"));
 }
+
+#[test]
+fn a_local_particle_is_stopped_by_a_wall_that_its_emitter_passes_and_a_teleport_strikes_nothing() {
+    let mut lab = Lab::at(10);
+    let wall = lab.app.spawn((
+        SimCollider::from(Cuboid::new(0.01, 9.0, 9.0)),
+        Transform::from_xyz(3.0, 0.0, 0.0),
+    ));
+    let effect =
+        ParticleEffect { gravity: Vec3::ZERO, space: EffectSpace::Local, ..bouncing(0.0, 0.0) };
+    let emitter = lab.emitter(effect, ());
+    lab.app.step();
+    lab.app.component::<Transform>(wall).translation.x = -3.0;
+    lab.app.component::<ColliderMotion>(wall).teleported();
+    assert_eq!(lab.after(1, emitter)[0].position, Vec3::ZERO);
+    lab.app.component::<Transform>(emitter).translation.x = -20.0;
+    assert_near(lab.after(1, emitter)[0].position, Vec3::X * -2.995, 2e-3);
+}

@@ -441,3 +441,32 @@ fn a_thousand_cycles_of_spawning_in_every_blend_mode_each_emit_and_leave_no_memo
     stage.app.step_until(|app| app.world().resource::<ClContext>().memory_in_use() == before);
     assert_eq!(stage.app.take_errors(), []);
 }
+
+#[test]
+fn plain_glows_sort_on_both_sides_of_smoke_also_in_an_app_with_no_pbr() {
+    let plugins = harness::offscreen_plugins().disable::<bevy::pbr::PbrPlugin>();
+    let mut stage = Stage::with(4, plugins, default());
+    stage.dot(square(4.0, Vec3::X), at(2.0, 2.0).with_z(9.0));
+    stage.dot(square(4.0, Vec3::Y), at(2.0, 2.0).with_z(-500.0));
+    let smoke = ParticleStyle {
+        lighting: Some(default()),
+        ..styled(4.0, Vec4::W * 0.75, ParticleBlend::Alpha)
+    };
+    stage.dot(smoke, at(2.0, 2.0));
+    assert_picture(&stage.picture(), |_| vec3(1.0, 0.25, 0.0));
+}
+
+#[test]
+fn a_size_in_pixels_holds_at_any_distance() {
+    let mut stage = Stage::new(16);
+    stage.set_camera((Projection::default(), Transform::default()));
+    for (blend, color, z) in
+        [(ParticleBlend::Add, Vec3::X, -2.0), (ParticleBlend::Opaque, Vec3::Y, -70.0)]
+    {
+        stage.dot(
+            ParticleStyle { size_in_pixels: true, ..styled(6.0, color.extend(1.0), blend) },
+            Vec4::Z * z,
+        );
+    }
+    assert_picture(&stage.picture(), patch([5, 5], 6, vec3(1.0, 1.0, 0.0)));
+}

@@ -176,6 +176,18 @@ fn the_other_shapes_are_filled_evenly_and_head_as_documented() {
 }
 
 #[test]
+fn a_swirl_starts_particles_anticlockwise_around_the_emitter() {
+    let mut lab = Lab::at(1_000_000);
+    let emitter = lab.emitter(
+        ParticleEffect { burst: 50, shape: EmitterShape::CircleEdge(2.0), swirl: 6.0, ..still() },
+        (),
+    );
+    lab.after(1, emitter)
+        .iter()
+        .for_each(|it| assert_near(it.velocity, 3.0 * Vec3::Y.cross(it.position), 1e-3));
+}
+
+#[test]
 fn a_planar_effect_stays_in_its_plane() {
     let mut lab = Lab::at(10);
     let effect = ParticleEffect {

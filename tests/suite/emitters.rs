@@ -279,3 +279,64 @@ fn overrides_change_one_emitter_with_no_build_and_a_bad_one_keeps_the_last() {
     assert_eq!(lab.after(1, plain)[0].velocity, Vec3::ZERO);
     assert_eq!(lab.app.world().resource::<Assets<ClProgram>>().len(), programs);
 }
+
+#[test]
+fn a_one_shot_goes_also_if_it_is_briefer_than_a_step_stopped_early_or_broken() {
+    let mut lab = Lab::at(10);
+    let flash = ParticleEffect { burst: 5, lifetime: 0.03..=0.03, ..still() };
+    let missing = lab.app.world().resource::<AssetServer>().load("none.effect.ron");
+    let unbuilt = lab.app.world_mut().add_asset(ParticleEffect {
+        rate: 9.0,
+        on_spawn: Some("p->age += 0;".into()),
+        ..still()
+    });
+    let stopped = lab.app.spawn((ParticleEmitter(unbuilt), EmitterControl::one_shot()));
+    lab.app.step();
+    lab.control(stopped).emitting = false;
+    lab.app.spawn((ParticleEmitter(missing), EmitterControl::one_shot()));
+    for effect in [
+        ParticleEffect { drag: -1.0, ..still() },
+        ParticleEffect { on_spawn: Some("?".into()), ..still() },
+        flash,
+    ] {
+        lab.emitter(effect, EmitterControl::one_shot());
+    }
+    lab.app.step_until(|app| {
+        let world = app.world_mut();
+        world.query::<&ParticleEmitter>().iter(world).next().is_none()
+    });
+}
+
+#[test]
+fn a_capacity_just_above_the_live_count_drops_nothing_after_a_prewarm() {
+    let mut lab = Lab::at(60);
+    let effect = ParticleEffect {
+        rate: 100.0,
+        lifetime: 2.0..=2.0,
+        prewarm: 2.0,
+        capacity: Some(205),
+        ..still()
+    };
+    let emitter = lab.emitter(effect, ());
+    assert!(lab.after(100, emitter).len().abs_diff(200) <= 1);
+    assert_eq!(lab.app.take_errors(), []);
+}
+
+#[test]
+fn a_burst_is_kept_while_the_emitter_waits_for_a_mesh() {
+    let mut lab = Lab::at(10);
+    let emitter = lab.emitter(still(), EffectOverrides::default());
+    lab.app.step();
+    let mesh = lab.app.world().resource::<Assets<Mesh>>().reserve_handle();
+    lab.app.component::<EffectOverrides>(emitter).shape =
+        Some(EmitterShape::Mesh(mesh.clone().into()));
+    lab.control(emitter).burst(10);
+    assert_eq!(lab.after(2, emitter).len(), 10);
+    lab.app
+        .world_mut()
+        .resource_mut::<Assets<Mesh>>()
+        .insert(&mesh, Sphere::new(2.0).into())
+        .unwrap();
+    lab.control(emitter).burst(1);
+    assert!((lab.after(1, emitter)[10].position.length() - 2.0).abs() < 0.03);
+}

@@ -116,7 +116,8 @@ fn each_field_accelerates_as_its_formula_says_as_an_entity_and_as_an_effects_own
     // A linear field, which the grid holds exactly.
     let grid = VectorGrid::from_fn(uvec3(2, 3, 5), |at| at.zxy() + 1.0).unwrap();
     type Formula = fn(Vec3) -> Vec3;
-    let cases: [(_, Formula); 5] = [
+    let cases: [(_, Formula); 6] = [
+        (ForceField::Shell { radius: 2.0, stiffness: 3.0 }, |at| 3.0 * (2.0 * at.normalize() - at)),
         (ForceField::Radial(2.0), |at| 2.0 * at.normalize()),
         (ForceField::Tangential(2.0), |at| 2.0 * Vec3::Y.cross(at).normalize()),
         (ForceField::Wind { velocity: Vec3::Y * 4.0, drag: 0.5 }, |_| Vec3::Y * 2.0),

@@ -64,3 +64,24 @@ fn an_edit_that_needs_a_new_program_keeps_the_particles_and_a_broken_one_names_i
         .zip(before)
         .for_each(|(it, old)| assert_near(it.position, old.position * 2.0, 1e-4));
 }
+
+#[test]
+fn wild_values_from_a_snippet_end_only_their_own_particles() {
+    let mut lab = Lab::at(10);
+    let wild = "if (p->id == 0) p->age = INFINITY; if (p->id == 1) p->age = NAN;
+        if (p->id == 2) p->velocity = NAN; if (p->id == 3) p->lifetime = -1;";
+    let geometry = ParticleGeometry::Trail { seconds: 0.001, points: 9 };
+    let style = ParticleStyle { geometry, ..default() };
+    let effect = ParticleEffect {
+        burst: 5,
+        on_update: Some(wild.into()),
+        style,
+        lifetime: 1e5..=1e5,
+        ..still()
+    };
+    let emitter =
+        lab.emitter(with_child(effect, EmitOn::Life, ParticleEffect { rate: 10.0, ..still() }), ());
+    let parts = lab.parts_after(5, emitter);
+    assert_eq!(Vec::from_iter(parts[0].particles.iter().map(|it| it.id)), [4]);
+    assert!(parts[1].particles.len() < 12);
+}

@@ -34,6 +34,7 @@ pub const HEADERS: &[(&str, &str)] = &[
     ("bevy_opencl/noise.clh", include_str!("headers/noise.clh")),
     ("bevy_opencl/matrix.clh", include_str!("headers/matrix.clh")),
     ("bevy_opencl/quaternion.clh", include_str!("headers/quaternion.clh")),
+    ("bevy_opencl/search.clh", include_str!("headers/search.clh")),
 ];
 
 /// `source` with all the [`HEADERS`] before it, for a program that is built without Bevy's assets.

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-use bevy::{platform::collections::HashMap, prelude::*};
-use bevy_opencl_ecs::{ClErrorKind, ClProgram, ClQueue};
+use bevy::{
+    platform::collections::{HashMap, HashSet},
+    prelude::*,
+};
+use bevy_opencl_ecs::{BuildStatus, ClErrorKind, ClProgram, ClQueue};
 use bevy_opencl_style::ParticleStyle;
 
 use crate::{
@@ -94,12 +97,21 @@ pub(crate) struct Blueprints {
     /// The last valid version of each effect whose programs are built.
     ready: HashMap<AssetId<ParticleEffect>, Arc<Blueprint>>,
     building: HashMap<AssetId<ParticleEffect>, Blueprint>,
+    invalid: HashSet<AssetId<ParticleEffect>>,
     variants: Variants,
 }
 
 impl Blueprints {
     pub fn get(&self, effect: AssetId<ParticleEffect>) -> Option<&Arc<Blueprint>> {
         self.ready.get(&effect)
+    }
+
+    /// Whether its latest version is invalid or does not build.
+    pub fn has_failed(&self, effect: AssetId<ParticleEffect>, queue: &ClQueue) -> bool {
+        let mut parts = self.building.get(&effect).into_iter().flat_map(|it| &it.parts);
+        let status = |part: &Part| queue.build_status(&part.variant.step.program);
+        self.invalid.contains(&effect)
+            || parts.any(|part| matches!(status(part), BuildStatus::Failed(_)))
     }
 
     pub fn take_up_built(&mut self, queue: &ClQueue) {
@@ -117,19 +129,22 @@ pub(crate) fn follow_assets(
     emitters: Query<(Entity, &ParticleEmitter)>,
     #[cfg(feature = "render")] renderer: Option<Res<bevy::render::renderer::RenderDevice>>,
 ) {
-    let Blueprints { ready, building, variants } = &mut *blueprints;
+    let Blueprints { ready, building, invalid, variants } = &mut *blueprints;
     for event in events.read() {
         if let AssetEvent::Unused { id } = event {
             ready.remove(id);
             building.remove(id);
+            invalid.remove(id);
         }
         let (AssetEvent::Added { id } | AssetEvent::Modified { id }) = *event else { continue };
         let Some(mut effect) = effects.get(id).cloned() else { continue };
         if let Err(error) = effect.validate() {
             let player = emitters.iter().find(|(_, emitter)| emitter.0.id() == id);
             queue.report(player.map(|(entity, _)| entity), error.within("ParticleEffect"));
+            invalid.insert(id);
             continue;
         }
+        invalid.remove(&id);
         effect.for_each_part("", &mut |part, _| {
             if let EmitterShape::Mesh(mesh) = &mut part.shape {
                 mesh.load(&server);

@@ -9,6 +9,8 @@ use bevy_opencl_world::MAX_MAGNITUDE;
 
 use crate::{EffectValue, ParticleEffect};
 
+const MAX_EMITS: usize = 1_000_000;
+
 /// Plays an effect at this entity. Its particles go when the entity does, or when it is given
 /// another effect.
 #[derive(Component, Reflect, Clone, Debug, Default, PartialEq)]
@@ -27,8 +29,8 @@ pub struct EmitterControl {
     pub paused: bool,
     /// Multiplies the passing of time, from 0 to 1000.
     pub speed: f32,
-    /// Freezes them also while the emitter is hidden, or is out of every camera's view after it has
-    /// played for as long as its particles live.
+    /// Freezes them also while the emitter is hidden, or while it emits and no camera could see
+    /// its particles.
     pub only_when_visible: bool,
     /// Despawns the entity after [`EffectFinished`](crate::EffectFinished).
     pub despawn_when_finished: bool,
@@ -49,6 +51,9 @@ pub struct EmitterCommands {
     pub(crate) restarts: bool,
     pub(crate) has_teleported: bool,
     pub(crate) wants_download: bool,
+    /// It was emitting while it waited to start.
+    pub(crate) was_emitting: bool,
+    pub(crate) has_overflowed: bool,
 }
 
 impl Default for EmitterControl {
@@ -81,9 +86,11 @@ impl EmitterControl {
         self.commands.burst = self.commands.burst.saturating_add(count);
     }
 
-    /// Adds particles anywhere. Call it as often as you like.
+    /// Adds particles anywhere. Up to a million calls can wait for a step.
     pub fn emit(&mut self, emit: Emit) {
-        self.commands.emits.push(emit);
+        let has_room = self.commands.emits.len() < MAX_EMITS;
+        self.commands.emits.extend(has_room.then_some(emit));
+        self.commands.has_overflowed |= !has_room;
     }
 
     /// Removes every particle, and the births that were asked for before. Sub-emitters do not fire.
@@ -165,14 +172,17 @@ impl Emit {
 #[expect(missing_docs, reason = "they replace the effect's fields of the same names")]
 pub struct EffectOverrides {
     pub rate: Option<f32>,
+    pub rate_per_meter: Option<f32>,
     pub burst: Option<u32>,
     pub shape: Option<crate::EmitterShape>,
     pub speed: Option<RangeInclusive<f32>>,
+    pub spread: Option<f32>,
     pub velocity: Option<Vec3>,
     pub lifetime: Option<RangeInclusive<f32>>,
     pub gravity: Option<Vec3>,
     pub drag: Option<f32>,
     pub forces: Option<Vec<bevy_opencl_world::ForceField>>,
+    pub field_layers: Option<bevy_opencl_world::SimLayers>,
     /// Multiplies the style's size.
     pub size: Option<f32>,
     /// Multiplies the style's colours.
@@ -193,7 +203,8 @@ impl EffectOverrides {
                 self.$field.iter().for_each(|value| effect.$field.clone_from(value));
             )*};
         }
-        replace!(rate, burst, shape, speed, velocity, lifetime, gravity, drag, forces);
+        replace!(rate, rate_per_meter, burst, shape, speed, spread, velocity, lifetime);
+        replace!(gravity, drag, forces, field_layers);
         if let Some(crate::EmitterShape::Mesh(mesh)) = &self.shape {
             ClErrorKind::require(mesh.id().is_some(), "shape", "a handle, and not a path", mesh)?;
         }

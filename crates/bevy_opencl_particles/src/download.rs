@@ -9,7 +9,7 @@ use crate::{
     feedback::{Arrival, Feedback},
     launch::Buffers,
     pages::over_pages,
-    plan::Simulation,
+    simulation::Simulation,
 };
 
 /// The vectors that `gather_particles` writes ahead of a particle's attributes.

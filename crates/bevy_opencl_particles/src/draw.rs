@@ -2,7 +2,10 @@
 
 use bevy::{
     camera::visibility::RenderLayers,
-    math::{Affine3A, bounding::BoundingVolume},
+    math::{
+        Affine3A,
+        bounding::{Aabb3d, BoundingVolume},
+    },
     prelude::*,
 };
 use bevy_opencl_ecs::{ClPostUpdate, ClQueue, ClSystems};
@@ -16,7 +19,8 @@ use crate::{
     feedback::transformed,
     instance::Sight,
     launch::{self, Buffers},
-    plan::{self, Simulation},
+    plan,
+    simulation::Simulation,
 };
 
 pub(crate) fn plugin(app: &mut App) {
@@ -40,13 +44,13 @@ fn open_frame(
     for (entity, visibility, layers) in &emitters {
         let Some(instance) = instances.get_mut(&entity) else { continue };
         let sees = |bounds| views.see(layers.unwrap_or_default(), bounds);
-        let origin = bevy::math::bounding::Aabb3d::new(instance.transform.translation, Vec3::ZERO);
+        let around = |reach| Aabb3d::new(instance.transform.translation, Vec3::splat(reach));
         // Most emitters that are worth drawing are in view themselves, and need no measuring.
-        let is_in_view = visibility.get() && sees(origin);
-        instance.sight = match (visibility.get(), is_in_view) {
-            (false, _) => Sight::Hidden,
-            (true, false) => Sight::OutOfView,
-            (true, true) => Sight::InView,
+        let is_in_view = visibility.get() && sees(around(0.0));
+        instance.sight = match visibility.get() {
+            false => Sight::Hidden,
+            true if is_in_view || sees(around(instance.range)) => Sight::InView,
+            true => Sight::OutOfView,
         };
         for (emission, part) in instance.emissions.iter_mut().zip(&instance.blueprint.parts) {
             let is_local = part.effect.space == EffectSpace::Local;
@@ -105,7 +109,9 @@ fn reach_of(Part { effect, .. }: &Part) -> (f32, f32) {
 /// Whether [`reach_of`] is a true bound, and nothing outside the view can show within it.
 fn has_known_reach(Part { effect, variant, .. }: &Part) -> bool {
     matches!(effect.style.geometry, ParticleGeometry::Quad | ParticleGeometry::Ribbon)
-        && !(effect.style.casts_shadows || variant.features.stores("size"))
+        && !(effect.style.casts_shadows
+            || effect.style.size_in_pixels
+            || variant.features.stores("size"))
         && effect.on_spawn.is_none()
         && effect.on_update.is_none()
 }

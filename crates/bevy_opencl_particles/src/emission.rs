@@ -14,6 +14,9 @@ use crate::{
     tables::Birth,
 };
 
+/// Births within this time give their memory back together.
+const COHORT_SECONDS: f64 = 1.0 / 60.0;
+
 pub(crate) struct Emission {
     /// Never reused, so that late results cannot reach another emission.
     pub id: u32,
@@ -27,7 +30,7 @@ pub(crate) struct Emission {
     pub next: u64,
     /// All before this are dead once the current step has run.
     pub expired: u64,
-    /// For each step that had births: the time of its last one, and `next` after it.
+    /// For each short time that had births: the time of its last one, and `next` after it.
     cohorts: VecDeque<(f64, u64)>,
     /// What the next step is to add. Each has its count in `first`.
     pub due: Vec<Birth>,
@@ -72,21 +75,31 @@ impl Emission {
         pages: &mut Pages,
         context: &ClContext,
     ) -> u64 {
-        let (mut dropped, mut youngest) = (0, f32::INFINITY);
+        let mut dropped = 0;
         for birth in std::mem::take(&mut self.due) {
-            let room = capacity.unwrap_or(u32::MAX).saturating_sub(self.count());
+            let room =
+                capacity.unwrap_or(u32::MAX).saturating_sub((self.next - self.expired) as u32);
             let (first, count) = (self.count(), birth.first.min(room));
             let added = if count > 0 && self.add(count.into(), pages, context) { count } else { 0 };
             dropped += u64::from(birth.first - added);
             if added > 0 {
-                youngest = youngest.min(birth.places_and_ages[1].w);
+                self.date(added, birth.places_and_ages.map(|end| now - f64::from(end.w)));
                 table.push(Birth { first, ..birth });
             }
         }
-        if youngest.is_finite() {
-            self.cohorts.push_back((now - f64::from(youngest), self.next));
-        }
         dropped
+    }
+
+    /// Notes that the last `count` were born evenly between two times.
+    fn date(&mut self, count: u32, [first, last]: [f64; 2]) {
+        let (count, before) = (u64::from(count), self.next - u64::from(count));
+        let pieces = (((last - first) / COHORT_SECONDS) as u64).clamp(1, count);
+        for born in (1..=pieces).map(|piece| piece * count / pieces) {
+            let time = last - (last - first) * (count - born) as f64 / (count - 1).max(1) as f64;
+            let bucket = |time: f64| (time / COHORT_SECONDS).floor();
+            let merged = self.cohorts.pop_back_if(|(newest, _)| bucket(*newest) >= bucket(time));
+            self.cohorts.push_back((merged.map_or(time, |it| time.max(it.0)), before + born));
+        }
     }
 
     fn add(&mut self, count: u64, pages: &mut Pages, context: &ClContext) -> bool {

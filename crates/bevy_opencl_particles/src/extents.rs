@@ -41,9 +41,7 @@ impl Extents {
         step: u64,
         now: f64,
     ) {
-        let effect = &part.effect;
-        let speed =
-            effect.speed.start().abs().max(effect.speed.end().abs()) + effect.velocity.length();
+        let speed = part.effect.top_speed();
         let extent_of = |birth: &Birth| {
             let ([from, to], scale) =
                 (birth.places_and_ages, birth.scale_and_size.xyz().abs().max_element());

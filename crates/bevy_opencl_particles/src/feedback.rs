@@ -10,12 +10,12 @@ use bevy::{
     },
     prelude::*,
 };
-use bevy_opencl_ecs::{ClFrameFinished, runtime::HostData};
+use bevy_opencl_ecs::{ClErrorKind, ClFrameFinished, ClQueue, runtime::HostData};
 use bytemuck::{Pod, Zeroable};
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::{
-    EmitOn, ParticleData, ParticleStats, extents::Extent, plan::Simulation, tables::Event,
+    EmitOn, ParticleData, ParticleStats, extents::Extent, simulation::Simulation, tables::Event,
 };
 
 /// Triggered on an emitter once it has no particles left and will bear no more by itself. After new
@@ -63,6 +63,8 @@ pub(crate) struct MeasureTag {
     pub serials: Range<u64>,
     pub clock: f64,
     pub to_world: Affine3A,
+    /// Whether finding particles dead frees their room.
+    pub frees_room: bool,
 }
 
 /// `measure_particles` documents the words.
@@ -97,12 +99,14 @@ pub(crate) struct Feedback {
     /// The last step whose events have come.
     pub arrived_step: u64,
     tags: Vec<MeasureTag>,
+    /// The room for events, if it is less than a step could need.
+    pub event_limit: Option<usize>,
 }
 
 impl Default for Feedback {
     fn default() -> Self {
         let (sender, receiver) = crossbeam_channel::unbounded();
-        Self { sender, receiver, arrived_step: 0, tags: Vec::new() }
+        Self { sender, receiver, arrived_step: 0, tags: Vec::new(), event_limit: None }
     }
 }
 
@@ -145,12 +149,17 @@ impl Feedback {
 pub(crate) fn receive(
     _: On<ClFrameFinished>,
     (mut simulation, mut feedback): (ResMut<Simulation>, ResMut<Feedback>),
-    mut commands: Commands,
+    (mut commands, mut queue): (Commands, ResMut<ClQueue>),
     mut stats: Query<&mut ParticleStats>,
 ) {
     while let Ok(arrival) = feedback.receiver.try_recv() {
         match arrival {
             Arrival::Events(step, events) => {
+                if feedback.event_limit == Some(events.len()) {
+                    let problem =
+                        "has more events in one step than the device holds, and loses the rest";
+                    queue.report(None, ClErrorKind::invalid("ParticleEmitter", problem));
+                }
                 feedback.arrived_step = feedback.arrived_step.max(step);
                 for (entity, hits) in simulation.take_events(step, &events) {
                     commands.trigger(ParticleHits { entity, hits });
@@ -224,7 +233,9 @@ impl Simulation {
         let Some(emission) = emission.filter(|emission| emission.id == tag.id) else { return };
         // Pages whose particles have all died early need not wait for the longest lifetime.
         let oldest = tag.serials.end.min(tag.serials.start + u64::from(!measure.inverted_oldest));
-        emission.expired = emission.expired.max(oldest);
+        if tag.frees_room {
+            emission.expired = emission.expired.max(oldest);
+        }
         if let Some(extents) = &mut emission.extents {
             let (time, speed) = (tag.clock, measure.speed_squared.sqrt());
             extents.set_measured(

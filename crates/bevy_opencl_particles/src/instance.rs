@@ -16,6 +16,9 @@ use crate::{
     timeline::Timeline,
 };
 
+/// The longest that an emitter out of view plays before it may sleep.
+const LEARNING_SECONDS: f64 = 10.0;
+
 pub(crate) struct Instance {
     pub effect_id: AssetId<ParticleEffect>,
     /// The asset's own, and the one with this emitter's overrides.
@@ -31,10 +34,15 @@ pub(crate) struct Instance {
     /// It stays where it last was while its transform is not finite.
     pub transform: Affine3A,
     pub pose: Transform,
+    /// Where the last step began.
+    pub old_transform: Affine3A,
     /// The steps whose events have not been answered.
     pub awaited: VecDeque<Awaited>,
     pub sight: Sight,
-    pub has_overflowed: bool,
+    /// How far from the emitter particles are born and can fly.
+    pub range: f32,
+    /// Its effect or its overrides have changed, and it waits for a mesh.
+    pub is_stale: bool,
     timeline: Timeline,
     /// Whether there has been anything to finish since it last did.
     is_playing: bool,
@@ -74,9 +82,11 @@ impl Instance {
             step_length: 0.0,
             transform,
             pose: pose_of(transform),
+            old_transform: transform,
             awaited: VecDeque::new(),
             sight: Sight::InView,
-            has_overflowed: false,
+            range: 0.0,
+            is_stale: false,
             timeline: default(),
             is_playing: false,
         }
@@ -131,6 +141,7 @@ impl Instance {
     ) {
         let (part, mut before) = (&self.blueprint.parts[0], self.pose);
         let (effect, lifespan) = (&part.effect, f64::from(part.lifespan));
+        self.old_transform = self.transform;
         if let Some(transform) = transform.filter(|transform| *transform != self.transform) {
             (self.transform, self.pose) = (transform, pose_of(transform));
         }
@@ -138,7 +149,7 @@ impl Instance {
             self.timeline = default();
         }
         if commands.has_teleported {
-            before = self.pose;
+            (before, self.old_transform) = (self.pose, self.transform);
         }
         if commands.has_teleported || !control.emitting {
             self.timeline.note_gap();
@@ -148,7 +159,9 @@ impl Instance {
         let speed = checked.map_err(&mut *report).map_or(0.0, |()| f64::from(control.speed));
         // Its bounds are known only once it has played for a while, and one that ends must get there.
         let is_unseen = self.sight == Sight::Hidden
-            || self.sight == Sight::OutOfView && self.clock > lifespan && self.will_emit(control);
+            || self.sight == Sight::OutOfView
+                && self.clock > lifespan.min(LEARNING_SECONDS)
+                && self.will_emit(control);
         let is_frozen = control.paused || control.only_when_visible && is_unseen;
         let moving = if is_frozen { 0.0 } else { elapsed * speed };
         let prewarms = control.emitting && self.clock == 0.0 && !self.timeline.has_started();
@@ -164,6 +177,16 @@ impl Instance {
             (false, true) => now,
             (false, false) => between(now, before, (age / moving).min(1.0) as f32),
         };
+        // Even if all its births are too brief to outlast the step, it must finish.
+        self.is_playing |= (control.emitting || commands.was_emitting)
+            && !self.timeline.is_over(effect)
+            && effect.emits_by_itself();
+        if commands.has_overflowed {
+            report(ClErrorKind::invalid(
+                "EmitterControl.emit",
+                "drops the calls past a million in one step",
+            ));
+        }
         let due = &mut self.emissions[0].due;
         if control.emitting {
             let span = (self.step_length, velocity.length().into(), lifespan);

@@ -1,13 +1,15 @@
 //! Uploads a step's tables, and launches each pool's kernels.
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClBuffer, ClCommand, ClErrorKind, ClQueue, ClTable, KernelArgs, WorkSize};
+use bevy_opencl_ecs::{
+    ClBuffer, ClCommand, ClContext, ClErrorKind, ClQueue, ClTable, KernelArgs, WorkSize,
+};
 use bevy_opencl_world::{PlacedField, SimWorld};
 
 use crate::{
     feedback::{Feedback, Measure},
     pages::{PageKernels, over_pages},
-    plan::Simulation,
+    simulation::Simulation,
     tables::{Birth, Emitter, Event, Tables},
 };
 
@@ -31,16 +33,20 @@ pub(crate) struct Buffers {
 pub(crate) fn launch_step(
     (mut simulation, mut buffers): (ResMut<Simulation>, ResMut<Buffers>),
     (mut queue, mut feedback): (ResMut<ClQueue>, ResMut<Feedback>),
-    (world, kernels): (Res<SimWorld>, Res<PageKernels>),
+    (world, kernels, context): (Res<SimWorld>, Res<PageKernels>, Res<ClContext>),
 ) {
-    let (tables, step) = (std::mem::take(&mut simulation.tables), simulation.step);
+    let (mut tables, step) = (std::mem::take(&mut simulation.tables), simulation.step);
     if tables.emitters.is_empty() {
         if !buffers.emitters.buffer().is_empty() {
             *buffers = default();
         }
         return;
     }
-    let has_events = tables.event_room > 0;
+    let most_bytes = context.device().map_or(0, |it| it.max_buffer_size().min(it.memory() / 8));
+    let limit = most_bytes as usize / size_of::<Event>() / 2;
+    feedback.event_limit = (tables.event_room > limit).then_some(limit);
+    tables.event_room = tables.event_room.min(limit);
+    let (event_room, has_events) = (tables.event_room, tables.event_room > 0);
     // Made first, so that the step counts as answered even if it cannot be launched.
     let deliver_events = has_events.then(|| feedback.event_receiver(step));
     let (measured, deliver_measures) = feedback.measure_receiver(step);
@@ -49,6 +55,7 @@ pub(crate) fn launch_step(
         let count = has_events.then(|| buffers.event_count.fit(&queue, 1).clone());
         count.iter().try_for_each(|count| queue.enqueue(ClCommand::clear(count)))?;
         args.set("event_count", buffers.event_count.buffer());
+        args.set("event_room", event_room as u32);
         world.add_to(&mut args);
         for pages in simulation.pools.by_variant.values().filter(|pages| pages.extent() > 0) {
             let args = args.clone().with("state", pages.state()).with("owners", pages.owners());
@@ -77,7 +84,7 @@ pub(crate) fn launch_step(
         }
         if let Some((count, deliver)) = count.zip(deliver_events) {
             queue.enqueue(ClCommand::read_counted(
-                buffers.events.buffer(),
+                buffers.events.buffer().slice(..event_room)?,
                 count.slice(..1)?,
                 deliver,
             )?)?;

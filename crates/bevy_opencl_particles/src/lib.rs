@@ -19,6 +19,8 @@ mod launch;
 mod pages;
 mod plan;
 mod pools;
+mod rows;
+mod simulation;
 mod surface;
 mod tables;
 mod timeline;
@@ -74,8 +76,8 @@ impl Plugin for ClParticlesPlugin {
             .init_resource::<feedback::Feedback>()
             .init_resource::<launch::Buffers>()
             .init_resource::<pages::PageKernels>()
-            .init_resource::<plan::Simulation>()
-            .add_observer(plan::restart_if_reset)
+            .init_resource::<simulation::Simulation>()
+            .add_observer(simulation::restart_if_reset)
             .add_observer(feedback::receive)
             .add_systems(
                 Last,

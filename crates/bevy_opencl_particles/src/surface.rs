@@ -16,8 +16,7 @@ impl Surface {
         let area = |&[a, b, c]: &[Vec3; 3]| (b - a).as_dvec3().cross((c - a).as_dvec3()).length();
         let total: f64 = triangles.iter().map(area).sum();
         let shares = triangles.iter().scan(0.0, |sum, triangle| {
-            *sum += area(triangle);
-            Some((*sum / total) as f32)
+            Some((std::mem::replace(sum, *sum + area(triangle)) / total) as f32)
         });
         Self {
             block: shares.chain(bytemuck::cast_slice(&triangles).iter().copied()).collect(),

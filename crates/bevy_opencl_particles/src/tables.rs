@@ -8,6 +8,14 @@ use crate::{EmitterShape, ParticleEffect};
 
 pub(crate) const NOWHERE: u32 = u32::MAX;
 
+enum Shape {
+    Sphere,
+    Circle,
+    Cone,
+    Box,
+    Mesh,
+}
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Rules {
@@ -27,14 +35,14 @@ pub(crate) struct Rules {
 impl Rules {
     pub fn new(effect: &ParticleEffect, tick_count: usize) -> Self {
         let (shape, size) = match effect.shape {
-            EmitterShape::Point => (0, Vec3::ZERO),
-            EmitterShape::Sphere(radius) => (0, vec3(radius, 1.0, 0.0)),
-            EmitterShape::SphereSurface(radius) => (0, Vec3::X * radius),
-            EmitterShape::Circle(radius) => (1, vec3(radius, 1.0, 0.0)),
-            EmitterShape::CircleEdge(radius) => (1, Vec3::X * radius),
-            EmitterShape::Cone { angle, radius } => (2, vec3(radius, angle, 0.0)),
-            EmitterShape::Box(size) => (3, size),
-            EmitterShape::Mesh(_) => (4, Vec3::ZERO),
+            EmitterShape::Point => (Shape::Sphere, Vec3::ZERO),
+            EmitterShape::Sphere(radius) => (Shape::Sphere, vec3(radius, 1.0, 0.0)),
+            EmitterShape::SphereSurface(radius) => (Shape::Sphere, Vec3::X * radius),
+            EmitterShape::Circle(radius) => (Shape::Circle, vec3(radius, 1.0, 0.0)),
+            EmitterShape::CircleEdge(radius) => (Shape::Circle, Vec3::X * radius),
+            EmitterShape::Cone { angle, radius } => (Shape::Cone, vec3(radius, angle, 0.0)),
+            EmitterShape::Box(size) => (Shape::Box, size),
+            EmitterShape::Mesh(_) => (Shape::Mesh, Vec3::ZERO),
         };
         let ParticleEffect { speed, lifetime, scale, rotation, spin, .. } = effect;
         let collision = effect.collision.unwrap_or_default();
@@ -42,7 +50,7 @@ impl Rules {
         Self {
             gravity_and_drag: gravity.extend(effect.drag),
             velocity_and_spread: effect.velocity.extend(effect.spread),
-            shape_size: size.extend(0.0),
+            shape_size: size.extend(effect.swirl),
             ranges: [speed, lifetime, scale, rotation, spin].map(|it| [*it.start(), *it.end()]),
             collision: [
                 collision.bounce,
@@ -56,7 +64,7 @@ impl Rules {
                 }
                 _ => 0.0,
             },
-            shape,
+            shape: shape as u32,
             field_layers: effect.field_layers.0,
             collider_layers: collision.layers.0,
             tint_count: effect.tints.len() as u32,
@@ -66,7 +74,11 @@ impl Rules {
 
     /// No particle is born farther from the emitter, unless its shape is a mesh.
     pub fn shape_reach(&self) -> f32 {
-        if self.shape == 3 { self.shape_size.length() / 2.0 } else { self.shape_size.x }
+        if self.shape == Shape::Box as u32 {
+            self.shape_size.xyz().length() / 2.0
+        } else {
+            self.shape_size.x
+        }
     }
 }
 

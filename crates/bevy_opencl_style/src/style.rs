@@ -19,6 +19,8 @@ const MAX_MAGNITUDE: f32 = 1e9;
 pub struct ParticleStyle {
     /// The width in world units, whatever the entity's scale.
     pub size: f32,
+    /// The size is in pixels instead, at any distance.
+    pub size_in_pixels: bool,
     /// The height over the width.
     pub aspect: f32,
     /// With no texture: a glow that fades to its edge, or a disc if it is solid. Lit, it is shaded
@@ -53,6 +55,7 @@ impl Default for ParticleStyle {
     fn default() -> Self {
         Self {
             size: 0.05,
+            size_in_pixels: false,
             aspect: 1.0,
             round: true,
             colors: vec![(0.0, LinearRgba::WHITE)],

@@ -3,7 +3,7 @@ use std::{fmt, sync::Arc};
 use bevy::prelude::*;
 use bevy_opencl_ecs::ClErrorKind;
 
-use crate::{MAX_MAGNITUDE, SimLayers, collider_table::LastPose};
+use crate::{MAX_MAGNITUDE, SimLayers};
 
 /// 4096 along each side, and one more for the edge.
 const MAX_HEIGHTS: usize = 4097 * 4097;
@@ -14,7 +14,7 @@ const MAX_HEIGHTS: usize = 4097 * 4097;
 /// Spheres and capsules take the largest scale of the axes that they are round in, as do cylinders.
 #[derive(Component, Reflect, Clone, Debug, PartialEq)]
 #[reflect(Component, Clone, Debug, PartialEq)]
-#[require(Transform, SimLayers, LastPose)]
+#[require(Transform, SimLayers, ColliderMotion)]
 pub enum SimCollider {
     /// Solid behind the plane.
     Plane(InfinitePlane3d),
@@ -31,6 +31,19 @@ pub enum SimCollider {
     /// Triangles with two sides, so the mesh need not be closed. It must keep
     /// `RenderAssetUsages::MAIN_WORLD`.
     Mesh(Handle<Mesh>),
+}
+
+/// Remembers where a [`SimCollider`] was at the last step.
+#[derive(Component, Clone, Debug, Default)]
+pub struct ColliderMotion {
+    pub(crate) last_pose: Option<Transform>,
+}
+
+impl ColliderMotion {
+    /// Says that the collider has jumped to its place, so that it strikes nothing on the way.
+    pub fn teleported(&mut self) {
+        self.last_pose = None;
+    }
 }
 
 macro_rules! from_shapes {

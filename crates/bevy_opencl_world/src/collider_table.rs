@@ -8,8 +8,9 @@ use bevy_opencl_ecs::{ClErrorKind, ClQueue};
 use bytemuck::{Pod, Zeroable};
 
 use crate::{
-    MAX_MAGNITUDE, MeshCache, Samples, SimCollider, SimLayers, SimWorld, hierarchy,
+    ColliderMotion, MAX_MAGNITUDE, MeshCache, Samples, SimCollider, SimLayers, SimWorld, hierarchy,
     mesh::MeshSurface,
+    placement::{Placements, pose_of},
 };
 
 const NO_FIELD: u32 = u32::MAX;
@@ -39,10 +40,6 @@ enum Kind {
     Mesh,
 }
 
-/// Where a collider was at the last step.
-#[derive(Component, Default)]
-pub(crate) struct LastPose(Option<Transform>);
-
 #[derive(Default)]
 pub(crate) struct Gathered {
     entities: usize,
@@ -53,19 +50,11 @@ pub(crate) struct Gathered {
     built_area: f32,
 }
 
-pub(crate) fn pose_of(transform: &GlobalTransform) -> Result<Transform, ClErrorKind> {
-    let pose = transform.compute_transform();
-    let is_sound = pose.is_finite() && pose.translation.abs().max_element() <= MAX_MAGNITUDE;
-    let rule = "finite, within 1e9 of the origin, and of a scale other than 0";
-    ClErrorKind::require(is_sound, "Transform", rule, transform.affine())?;
-    Ok(pose.with_rotation(pose.rotation.normalize()))
-}
-
 pub(crate) fn gather(
     mut last: Local<Gathered>,
     (mut world, mut queue): (ResMut<SimWorld>, ResMut<ClQueue>),
     (mut surfaces, meshes): (ResMut<MeshCache<MeshSurface>>, Res<Assets<Mesh>>),
-    mut colliders: Query<(Entity, &SimCollider, &GlobalTransform, &SimLayers, &mut LastPose)>,
+    mut colliders: Query<(Entity, &SimCollider, &GlobalTransform, &SimLayers, &mut ColliderMotion)>,
     changed: Query<
         (),
         (
@@ -73,7 +62,7 @@ pub(crate) fn gather(
             Or<(Changed<SimCollider>, Changed<GlobalTransform>, Changed<SimLayers>)>,
         ),
     >,
-    transforms: TransformHelper,
+    placements: Placements,
 ) {
     let (entities, generation) = (colliders.count(), world.samples.generation);
     let is_same = (last.entities, last.generation) == (entities, generation) && changed.is_empty();
@@ -82,12 +71,10 @@ pub(crate) fn gather(
     }
     *last = Gathered { entities, generation, is_unsettled: false, ..*last };
     let (mut planes, mut bounded, mut boxes) = (Vec::new(), Vec::new(), Vec::new());
-    for (entity, collider, transform, layers, mut last_pose) in &mut colliders {
-        // One that was spawned late in this frame has not had its transform propagated.
-        let fresh = last_pose.0.is_none().then(|| transforms.compute_global_transform(entity).ok());
-        let before = last_pose.0.take();
-        let row = pose_of(&fresh.flatten().unwrap_or(*transform)).and_then(|pose| {
-            let poses = [before.unwrap_or(pose), *last_pose.0.insert(pose)];
+    for (entity, collider, transform, layers, mut motion) in &mut colliders {
+        let before = motion.last_pose.take();
+        let row = pose_of(&placements.of(entity, transform, before.is_none())).and_then(|pose| {
+            let poses = [before.unwrap_or(pose), *motion.last_pose.insert(pose)];
             let surface = match collider {
                 SimCollider::Mesh(mesh) => surfaces.get(mesh.id(), &meshes, MeshSurface::new)?,
                 _ => None,
@@ -137,7 +124,7 @@ fn row_of(
     let scaled = |low: Vec3, high: Vec3| {
         Some(Aabb3d::new((low + high) / 2.0 * scale, (high - low) / 2.0 * scale.abs()))
     };
-    let (kind, size, bounds) = match (collider, surface) {
+    let (kind, size, bounds) = match (collider, surface.and_then(MeshSurface::tree)) {
         (SimCollider::Plane(plane), _) => {
             let turn = Quat::from_rotation_arc(Vec3::Y, (*plane.normal / scale).normalize());
             poses.iter_mut().for_each(|pose| pose.rotation *= turn);
@@ -164,10 +151,11 @@ fn row_of(
             let bounds = scaled(vec3(-half.x, low, -half.y), vec3(half.x, high, half.y));
             (Kind::Heightfield, vec3(field.size.x, 1.0, field.size.y) * scale, bounds)
         }
-        (SimCollider::Mesh(_), Some(surface)) => {
-            (row.start, row.counts.x) = (samples.place(&surface.block), surface.triangles);
-            row.field_start = surface.distances().map_or(NO_FIELD, |field| samples.place(field));
-            (Kind::Mesh, scale, scaled(surface.bounds.min.into(), surface.bounds.max.into()))
+        (SimCollider::Mesh(_), Some(tree)) => {
+            (row.start, row.counts.x) = (samples.place(&tree.block), tree.triangles);
+            let field = surface.and_then(MeshSurface::distances);
+            row.field_start = field.map_or(NO_FIELD, |field| samples.place(field));
+            (Kind::Mesh, scale, scaled(tree.root.low, tree.root.high))
         }
         (SimCollider::Mesh(_), None) => return Ok(None),
     };

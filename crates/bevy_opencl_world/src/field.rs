@@ -21,6 +21,13 @@ pub enum ForceField {
         /// Within about this distance the pull fades to nothing.
         radius: f32,
     },
+    /// Springs towards the surface of a ball. With drag, particles settle on it.
+    Shell {
+        /// The ball's.
+        radius: f32,
+        /// The acceleration for each metre off the surface.
+        stiffness: f32,
+    },
     /// Pushes away from the centre, equally at every distance.
     Radial(f32),
     /// Pushes anticlockwise around the axis, equally at every distance.
@@ -143,6 +150,9 @@ impl ForceField {
                 ClErrorKind::require_range("strength", [strength], -1e20..=1e20)
                     .and(positive("radius", &[radius]))
             }
+            Self::Shell { radius, stiffness } => {
+                unsigned("radius", &[radius]).and(unsigned("stiffness", &[stiffness]))
+            }
             Self::Radial(strength) | Self::Tangential(strength) => signed("strength", &[strength]),
             Self::Wind { velocity, drag } => {
                 signed("velocity", velocity.as_ref()).and(unsigned("drag", &[drag]))
@@ -181,6 +191,9 @@ impl ForceField {
         let (kind, first, second) = match *self {
             Self::Attractor { strength, radius } => {
                 (Kind::Attractor, vec4(strength, radius * radius, 0.0, 0.0), Vec4::ZERO)
+            }
+            Self::Shell { radius, stiffness } => {
+                (Kind::Radial, vec4(stiffness * radius, -stiffness, 0.0, 0.0), Vec4::ZERO)
             }
             Self::Radial(strength) => (Kind::Radial, Vec4::X * strength, Vec4::ZERO),
             Self::Tangential(strength) => (Kind::Tangential, Vec4::X * strength, Vec4::ZERO),

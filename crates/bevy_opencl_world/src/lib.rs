@@ -8,22 +8,25 @@ mod field;
 mod grid;
 mod hierarchy;
 mod mesh;
+mod placement;
 mod samples;
 mod sim_world;
 
 use bevy::prelude::*;
 use bevy_opencl_ecs::{ClHeaders, ClPostUpdate, ClSystems};
-pub use collider::{Heightfield, SimCollider};
+pub use collider::{ColliderMotion, Heightfield, SimCollider};
 pub use field::{FieldReach, ForceField, KillRegion, PlacedField};
 pub use grid::VectorGrid;
 pub use mesh::MeshCache;
+pub use placement::Placements;
 pub use samples::Samples;
 pub use sim_world::{SimLayers, SimWorld};
 
 /// The names that most users need.
 pub mod prelude {
     pub use crate::{
-        FieldReach, ForceField, Heightfield, KillRegion, SimCollider, SimLayers, VectorGrid,
+        ColliderMotion, FieldReach, ForceField, Heightfield, KillRegion, SimCollider, SimLayers,
+        VectorGrid,
     };
 }
 

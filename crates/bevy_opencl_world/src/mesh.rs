@@ -15,6 +15,8 @@ use crate::{
 };
 
 const MAX_TRIANGLES: usize = 4_000_000;
+/// A larger collider is prepared in the background, and acts from a few frames later.
+const MOST_TRIANGLES_AT_ONCE: usize = 20_000;
 /// Along each axis of a distance field. It matches `shapes.clh`.
 const FIELD_CELLS: u32 = 32;
 
@@ -102,38 +104,52 @@ fn triangles_of(mesh: &Mesh) -> Result<Vec<[Vec3; 3]>, ClErrorKind> {
 
 /// A mesh as a collider. The distance field finds the particles that are near it, and the triangles
 /// then give exact answers, so results do not depend on when the field is ready.
-pub(crate) struct MeshSurface {
+pub(crate) struct MeshSurface(Arc<(OnceLock<TriangleTree>, OnceLock<Arc<[f32]>>)>);
+
+pub(crate) struct TriangleTree {
     /// The nodes of a hierarchy, and then its triangles.
     pub block: Arc<[f32]>,
     pub triangles: u32,
-    pub bounds: Aabb3d,
-    distances: Arc<OnceLock<Arc<[f32]>>>,
+    pub root: Node,
 }
 
 impl MeshSurface {
     pub fn new(triangles: Vec<[Vec3; 3]>) -> Self {
-        let boxes = triangles
-            .iter()
-            .map(|&[a, b, c]| Aabb3d { min: a.min(b).min(c).into(), max: a.max(b).max(c).into() });
-        let boxes = Vec::from_iter(boxes);
-        let mut nodes = hierarchy::build(&boxes);
-        hierarchy::refit(&mut nodes, &boxes);
-        let surface = Self {
-            block: [bytemuck::cast_slice(&nodes), bytemuck::cast_slice(&triangles)].concat().into(),
-            triangles: triangles.len() as u32,
-            bounds: Aabb3d { min: nodes[0].low.into(), max: nodes[0].high.into() },
-            distances: default(),
-        };
-        let distances = Arc::downgrade(&surface.distances);
+        let surface = Self(default());
+        if triangles.len() <= MOST_TRIANGLES_AT_ONCE {
+            surface.0.0.get_or_init(|| TriangleTree::new(&triangles));
+        }
+        let wanted = Arc::downgrade(&surface.0);
         let bake = async move {
-            distances.upgrade().map(|field| field.set(distance_field(&nodes, &triangles)));
+            let Some(surface) = wanted.upgrade() else { return };
+            let block = &surface.0.get_or_init(|| TriangleTree::new(&triangles)).block;
+            let nodes = bytemuck::cast_slice(&block[..block.len() - 9 * triangles.len()]);
+            surface.1.get_or_init(|| distance_field(nodes, &triangles));
         };
         AsyncComputeTaskPool::get().spawn(bake).detach();
         surface
     }
 
+    pub fn tree(&self) -> Option<&TriangleTree> {
+        self.0.0.get()
+    }
+
     pub fn distances(&self) -> Option<&Arc<[f32]>> {
-        self.distances.get()
+        self.0.1.get()
+    }
+}
+
+impl TriangleTree {
+    fn new(triangles: &[[Vec3; 3]]) -> Self {
+        let bounds = |&[a, b, c]: &[Vec3; 3]| Aabb3d {
+            min: a.min(b).min(c).into(),
+            max: a.max(b).max(c).into(),
+        };
+        let boxes = Vec::from_iter(triangles.iter().map(bounds));
+        let mut nodes = hierarchy::build(&boxes);
+        hierarchy::refit(&mut nodes, &boxes);
+        let block = [bytemuck::cast_slice(&nodes), bytemuck::cast_slice(triangles)].concat();
+        Self { block: block.into(), triangles: triangles.len() as u32, root: nodes[0] }
     }
 }
 

@@ -6,7 +6,10 @@ use bytemuck::Pod;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    FieldReach, ForceField, PlacedField, Samples, collider_table::DeviceCollider, hierarchy::Node,
+    FieldReach, ForceField, PlacedField, Samples,
+    collider_table::DeviceCollider,
+    hierarchy::Node,
+    placement::{Placements, pose_of},
 };
 
 /// Up to 32 groups, as bits. A field or a collider acts on the simulations that share one with it.
@@ -92,8 +95,8 @@ impl<T: Pod + Send + Sync> Mirror<T> {
 pub(crate) fn gather_fields(
     mut world: ResMut<SimWorld>,
     mut queue: ResMut<ClQueue>,
-    entities: Query<(Entity, &ForceField, &GlobalTransform, &SimLayers, Option<&FieldReach>)>,
-    time: Res<Time>,
+    entities: Query<(Entity, Ref<ForceField>, &GlobalTransform, &SimLayers, Option<&FieldReach>)>,
+    (placements, time): (Placements, Res<Time>),
 ) {
     world.samples.drop_unused();
     let mut fields = Vec::new();
@@ -101,7 +104,7 @@ pub(crate) fn gather_fields(
         let reach = reach.map(|reach| reach.0);
         let checked = (field.validate().map_err(|error| error.within("ForceField")))
             .and(ClErrorKind::require_range("FieldReach", reach, 1e-6..=crate::MAX_MAGNITUDE))
-            .and(crate::collider_table::pose_of(transform));
+            .and(pose_of(&placements.of(entity, transform, field.is_added())));
         match checked {
             Ok(pose) => {
                 let placed = field.placed(pose, time.elapsed_secs_f64(), &mut world.samples);

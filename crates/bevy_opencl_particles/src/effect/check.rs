@@ -87,6 +87,7 @@ impl ParticleEffect {
             EmitterShape::Mesh(ref mesh) => mesh.validate("shape")?,
         }
         range("speed", &self.speed, SIGNED)?;
+        one("swirl", self.swirl, SIGNED)?;
         one("spread", self.spread, 0.0..=PI)?;
         ClErrorKind::require_range("velocity", self.velocity.to_array(), SIGNED)?;
         one("inherit_velocity", self.inherit_velocity, -1e3..=1e3)?;

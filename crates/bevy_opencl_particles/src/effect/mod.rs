@@ -32,7 +32,8 @@ pub struct ParticleEffect {
     pub timeline: EffectTimeline,
     /// An emitter starts as if it had played for this long.
     pub prewarm: f32,
-    /// The most particles that one emitter holds. Without it, the device's memory is the limit.
+    /// The most particles that one emitter holds; one that dies before the longest lifetime may
+    /// count until then. Without it, the device's memory is the limit.
     pub capacity: Option<u32>,
 
     /// Where they are born, and which way they head.
@@ -41,6 +42,8 @@ pub struct ParticleEffect {
     pub speed: RangeInclusive<f32>,
     /// The direction is off by up to this angle.
     pub spread: f32,
+    /// A speed anticlockwise around the emitter's Y, or its Z if `planar`, on top of that.
+    pub swirl: f32,
     /// A velocity that all start with, on top of `speed`. It turns with the emitter.
     pub velocity: Vec3,
     /// The share that they take of the velocity of the emitter, or of their parent particle.
@@ -104,6 +107,7 @@ impl Default for ParticleEffect {
             shape: EmitterShape::Point,
             speed: 1.0..=1.0,
             spread: 0.0,
+            swirl: 0.0,
             velocity: Vec3::ZERO,
             inherit_velocity: 0.0,
             inherit_color: false,
@@ -137,6 +141,24 @@ impl ParticleEffect {
         for (index, sub) in self.sub_emitters.iter_mut().enumerate() {
             sub.effect.for_each_part(&format!("{path}sub_emitters[{index}].effect."), visit);
         }
+    }
+
+    pub(crate) fn emits_by_itself(&self) -> bool {
+        self.rate + self.rate_per_meter > 0.0 || self.burst > 0 || !self.timeline.bursts.is_empty()
+    }
+
+    /// None is born faster, apart from what it inherits.
+    pub(crate) fn top_speed(&self) -> f32 {
+        self.speed.start().abs().max(self.speed.end().abs())
+            + self.swirl.abs()
+            + self.velocity.length()
+    }
+
+    /// How far from its birth its own speed and gravity can take one.
+    pub(crate) fn range(&self) -> f32 {
+        let life = *self.lifetime.end();
+        let coasting = life.min(self.drag.recip());
+        (self.top_speed() + self.gravity.length() * life) * coasting
     }
 
     pub(crate) fn has_sub_emitter(&self, on: EmitOn) -> bool {

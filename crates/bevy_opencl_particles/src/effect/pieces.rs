@@ -111,7 +111,7 @@ pub struct SubEmitter {
 pub enum EmitOn {
     /// Each death, of whatever cause, gives a `burst`.
     Death,
-    /// Each collision gives a `burst`, whose Y is the surface's normal.
+    /// Each particle's first collision in a step gives a `burst`, whose Y is the surface's normal.
     Collision,
     /// Each particle emits at `rate` while it lives.
     Life,

@@ -108,7 +108,7 @@ pub(super) fn queue_views(
             let usages = TextureUsages::from(camera_3d.depth_texture_usages);
             let read = TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_SRC;
             camera_3d.depth_texture_usages = (usages | read).into();
-            let (plain, others) = seen.partition(|shown| splats::can_draw(&shown.placed.cloud));
+            let (plain, others) = splats::choose(seen, view, phase);
             let plan = splat_queue.plan(&camera, plain, phase, entities.rasterizer, &limits);
             plans.splats.extend(plan.map(|plan| (entity, plan)));
             plans.surfaces.extend(surface_queue.in_3d(&camera, others, phase, plans.window));

@@ -1,3 +1,5 @@
+#include <bevy_opencl/search.clh>
+
 // Copies positions and values out of elements of any layout. Offsets count words, and a negative
 // `value_offset` means that there is no value. Words are moved as integers to keep their bits.
 kernel void pack_particles(global const void *source, uint stride, uint position_offset,
@@ -26,10 +28,7 @@ kernel void depth_keys(global const float4 *records, global const void *table, u
         return;
     }
     global const SortedCloud *clouds = (global const SortedCloud *)table + first_cloud;
-    uint cloud = 0;
-    for (uint left = cloud_count; left > 1; left -= left / 2) {
-        cloud += clouds[cloud + left / 2].first <= id ? left / 2 : 0;
-    }
+    const uint cloud = last_at_most(&clouds->first, sizeof(SortedCloud) / 4, cloud_count, id);
     const uint index = id - clouds[cloud].first;
     const float3 place = records[clouds[cloud].first_record + index * clouds[cloud].stride].xyz;
     const uint depth = as_uint(dot(clouds[cloud].eye_plane, (float4)(place, 1.0f)));

@@ -28,13 +28,16 @@ struct Table {
     clouds: array<Cloud>,
 }
 
+const IS_ROUND: u32 = 1u;
+const IS_IN_PIXELS: u32 = 2u;
+
 struct Style {
     // Each curve is a range of keys.
     colors: vec2<u32>,
     sizes: vec2<u32>,
     rotations: vec2<u32>,
     size: f32,
-    is_round: u32,
+    flags: u32,
     front_and_stretch: vec4<f32>,
     // Roughness, metallic, glow and softness.
     surface: vec4<f32>,
@@ -131,13 +134,29 @@ fn particle_at(cloud: Cloud, index: u32) -> Particle {
     return out;
 }
 
+// In world units.
+fn pixel_size_at(position: vec3<f32>) -> f32 {
+    let depth = (view.clip_from_world * vec4(position, 1.0)).w;
+    return max(2.0 * depth / abs(view.clip_from_view[1][1] * view.main_pass_viewport.w), 0.0);
+}
+
 fn width_of(cloud: Cloud, particle: Particle) -> f32 {
-    return styles[cloud.style].size * particle.scale * curve_at(styles[cloud.style].sizes, particle.value, 1.0).x;
+    var width = styles[cloud.style].size * particle.scale * curve_at(styles[cloud.style].sizes, particle.value, 1.0).x;
+    if (styles[cloud.style].flags & IS_IN_PIXELS) != 0u {
+        width *= pixel_size_at(particle.position);
+    }
+    return width;
 }
 
 fn color_of(cloud: Cloud, particle: Particle) -> vec4<f32> {
     return particle.tint * curve_at(styles[cloud.style].colors, particle.value, 1.0);
 }
+
+// Under this width in pixels, a particle is spread evenly with its exact light.
+// Sampling it instead would make it flicker as it moves.
+const TINY: f32 = 3.0;
+// The mean of the round profile over its square: pi / 12.
+const ROUND_MEAN: f32 = 0.2617994;
 
 // The strength of a round glow, at an offset from its centre in radii.
 fn glow_at(offset: vec2<f32>) -> f32 {

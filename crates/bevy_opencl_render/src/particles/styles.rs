@@ -25,7 +25,7 @@ struct GpuKey {
 struct GpuStyle {
     curves: [[u32; 2]; 3],
     size: f32,
-    is_round: u32,
+    flags: u32,
     front_and_stretch: Vec4,
     surface: Vec4,
     frames: [u32; 2],
@@ -93,7 +93,7 @@ fn row_of(style: &ParticleStyle, keys: &mut Vec<GpuKey>) -> GpuStyle {
             add(&mut style.rotations.iter().map(splat)),
         ],
         size: style.size,
-        is_round: style.round.into(),
+        flags: u32::from(style.round) | u32::from(style.size_in_pixels) << 1,
         front_and_stretch,
         surface: vec4(lighting.roughness, lighting.metallic, lighting.glow, style.softness),
         frames: [flipbook.columns, flipbook.rows],

@@ -2,13 +2,8 @@
 // ask here, which is why there is no seam between them.
 #define_import_path bevy_opencl::footprint
 
-#import bevy_opencl::records::{cloud_of, color_of, glow_at, particle_at, styles, view, width_of}
+#import bevy_opencl::records::{IS_ROUND, ROUND_MEAN, TINY, cloud_of, color_of, glow_at, particle_at, styles, view, width_of}
 
-// Under this width in pixels, a particle is spread evenly over whole pixels with its exact light.
-// Sampling it instead would make it flicker as it moves.
-const TINY: f32 = 3.0;
-// The mean of the round profile over its square: pi / 12.
-const ROUND_MEAN: f32 = 0.2617994;
 // A little under the largest value of an HDR target.
 const MAX_LIGHT: f32 = 60000.0;
 
@@ -43,7 +38,7 @@ fn footprint_of(instance: u32) -> Footprint {
     let viewport = view.main_pass_viewport.zw;
     let to_pixels = 0.5 * viewport / clip.w;
     let size = width_of(cloud, particle) * abs(vec2(view.clip_from_view[0][0], view.clip_from_view[1][1])) * to_pixels;
-    let is_round = styles[cloud.style].is_round != 0u;
+    let is_round = (styles[cloud.style].flags & IS_ROUND) != 0u;
     out.center = 0.5 * viewport + vec2(clip.x, -clip.y) * to_pixels;
     out.width = max(size.x, size.y);
     out.depth = clip.z / clip.w;

@@ -20,6 +20,7 @@ use bevy::{
         GpuResourceAppExt, RenderApp,
         render_phase::{AddRenderCommand, DrawFunctions, PhaseItemExtraIndex, SortedRenderPhase},
         render_resource::PipelineCache,
+        view::ExtractedView,
     },
     shader::load_shader_library,
 };
@@ -37,6 +38,9 @@ use super::{
 /// With fewer particles than one to this many pixels, quads cost less than a light buffer's
 /// clearing and drawing.
 const PIXELS_PER_PARTICLE: u64 = 64;
+
+/// A larger one is splatted even where that puts it out of order.
+const SMALL_CLOUD: u32 = 100_000;
 
 /// How plain additive particles up to 8 pixels wide are drawn. Larger ones are always quads. Both
 /// ways light the same pixels, so this is a matter of speed.
@@ -73,6 +77,41 @@ pub(super) fn can_draw(ParticleCloud { style, layout, .. }: &ParticleCloud) -> b
         && is_upright
 }
 
+/// Parts a view's clouds into those to splat, the one that places them all coming first, and the rest.
+///
+/// Splats are one item of the phase. Where translucent things lie between small clouds, only the
+/// clouds in the fullest gap are splatted, so that the others sort as they should.
+pub(super) fn choose<'a>(
+    seen: impl Iterator<Item = &'a Shown<'a>>,
+    view: &ExtractedView,
+    phase: &SortedRenderPhase<Transparent3d>,
+) -> (Vec<&'a Shown<'a>>, Vec<&'a Shown<'a>>) {
+    let (mut plain, mut others): (Vec<_>, Vec<_>) = seen.partition(|it| can_draw(&it.placed.cloud));
+    let ranges = view.rangefinder3d();
+    let distance = |shown: &Shown| ranges.distance(&shown.transform.translation.into());
+    let covers = |shown: &&&Shown| {
+        let blend = shown.placed.cloud.style.blend;
+        blend != ParticleBlend::Add && !blend.is_solid()
+    };
+    let items = phase.items.values().map(|item| item.sorting_info.sort_distance(&ranges));
+    let mut dividers =
+        Vec::from_iter(items.chain(others.iter().filter(covers).map(|it| distance(it))));
+    if !dividers.is_empty() && plain.len() > 1 {
+        dividers.sort_unstable_by(f32::total_cmp);
+        let gap_of =
+            |shown: &Shown| dividers.partition_point(|divider| *divider <= distance(shown));
+        let mut counts = vec![0; dividers.len() + 1];
+        plain.iter().for_each(|shown| counts[gap_of(shown)] += u64::from(shown.placed.cloud.count));
+        let fullest = (0..counts.len()).max_by_key(|gap| counts[*gap]);
+        let is_apart = |shown: &Shown| Some(gap_of(shown)) != fullest;
+        others.extend(
+            plain.extract_if(.., |it| is_apart(it) && it.placed.cloud.count <= SMALL_CLOUD),
+        );
+        plain.sort_by_key(|shown| is_apart(shown));
+    }
+    (plain, others)
+}
+
 pub(super) struct Plan {
     batches: Vec<Batch>,
     pipelines: ViewPipelines,
@@ -105,10 +144,9 @@ impl Queue<'_> {
         if particles == 0 {
             return None;
         }
-        let origins: Vec3A = clouds.iter().map(|shown| shown.transform.translation).sum();
         phase.add_transient(Transparent3d {
             sorting_info: TransparentSortingInfo3d::Sorted {
-                mesh_center: (origins / clouds.len() as f32).into(),
+                mesh_center: clouds[0].transform.translation.into(),
                 depth_bias: 0.0,
             },
             distance: 0.0,

@@ -2,7 +2,8 @@
 #define_import_path bevy_opencl::geometry
 
 #import bevy_opencl::records::{
-    Cloud, IS_SORTED, Particle, color_of, curve_at, is_not_finite, particle_at, place_of, records, styles, view, width_of
+    Cloud, IS_SORTED, Particle, ROUND_MEAN, TINY, color_of, curve_at, is_not_finite, particle_at,
+    pixel_size_at, place_of, records, styles, view, width_of
 }
 
 const PER_INSTANCE: u32 = 64u;
@@ -44,8 +45,7 @@ fn least_width(position: vec3<f32>) -> f32 {
 #ifdef IS_SOLID
     return 0.0;
 #else
-    let depth = (view.clip_from_world * vec4(position, 1.0)).w;
-    return max(2.0 * depth / abs(view.clip_from_view[1][1] * view.main_pass_viewport.w), 0.0);
+    return pixel_size_at(position);
 #endif
 }
 
@@ -126,6 +126,14 @@ fn solid_corner(cloud: Cloud, nth: u32, place: vec3<f32>, uv: vec2<f32>) -> Corn
     out.position = particle.position + out.axes * (place * size - vec3(0.0, 0.5 * stretch, 0.0));
     out.uv = in_frame(cloud, particle, uv);
     out.offset = 2.0 * place.xy;
+#ifdef ROUND
+#ifndef TEXTURED
+    if max(size.x, size.y) < TINY * least_width(particle.position) {
+        out.offset = vec2(0.0);
+        out.coverage *= ROUND_MEAN;
+    }
+#endif
+#endif
     out.radius = 0.5 * width;
     out.color = color_of(cloud, particle);
     return out;

@@ -31,7 +31,8 @@ pub(super) struct DepthIsFinal;
 
 pub(super) fn plugin(app: &mut App) {
     load_shader_library!(app, "geometry.wgsl");
-    embedded_asset!(app, "surface.wgsl");
+    load_shader_library!(app, "surface.wgsl");
+    embedded_asset!(app, "lit.wgsl");
     let solids =
         draw::solids.run_if(draw::has_solids).after(main_opaque_pass_3d).before(DepthIsFinal);
     let depth_is_final = DepthIsFinal.after(main_opaque_pass_3d).before(main_transparent_pass_3d);

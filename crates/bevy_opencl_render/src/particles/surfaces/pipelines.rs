@@ -45,6 +45,7 @@ pub(in crate::particles) struct Pipelines {
     /// The view, the records, their tables and their order.
     pub(super) particles_layout: BindGroupLayoutDescriptor,
     shader: Handle<Shader>,
+    lit_shader: Handle<Shader>,
     queued: HashMap<(Target, Shading, Option<MeshKey>), Option<CachedRenderPipelineId>>,
 }
 
@@ -57,6 +58,7 @@ impl FromWorld for Pipelines {
         Self {
             particles_layout: BindGroupLayoutDescriptor::new("opencl_surfaces", &entries),
             shader: load_embedded_asset!(world, "surface.wgsl"),
+            lit_shader: load_embedded_asset!(world, "lit.wgsl"),
             queued: HashMap::new(),
         }
     }
@@ -161,7 +163,7 @@ impl Pipelines {
                 ..default()
             },
             fragment: Some(FragmentState {
-                shader: self.shader.clone(),
+                shader: if shading.is_lit { &self.lit_shader } else { &self.shader }.clone(),
                 shader_defs: defs,
                 targets: target.format.into_iter().map(color).collect(),
                 ..default()

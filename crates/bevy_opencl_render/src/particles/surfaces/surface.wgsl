@@ -1,11 +1,9 @@
 // Shades quads, meshes and bands. Colours leave premultiplied.
+#define_import_path bevy_opencl::surface
 
-#import bevy_opencl::geometry::{band_corner, is_orthographic, quad_corner, solid_corner, toward_camera}
+#import bevy_opencl::geometry::{band_corner, is_orthographic, quad_corner, solid_corner}
 #import bevy_opencl::records::{cloud_of, glow_at, styles, view}
 #import bevy_render::color_operations::{linear_rgb_to_oklab, linear_to_srgb}
-#ifdef LIT
-#import bevy_pbr::{mesh_types::MESH_FLAGS_SHADOW_RECEIVER_BIT, pbr_functions, pbr_types}
-#endif
 
 #ifdef TEXTURED
 @group(#{MATERIAL_BIND_GROUP}) @binding(0) var image: texture_2d<f32>;
@@ -117,45 +115,19 @@ fn vertex(in: Vertex) -> Fragment {
     return out;
 }
 
-#ifdef LIT
-fn lit(in: Fragment, color: vec3<f32>, offset: vec2<f32>) -> vec3<f32> {
-    var pbr = pbr_types::pbr_input_new();
-    var position = in.world_position;
-    pbr.V = normalize(toward_camera(position));
-#ifdef MESH_NORMALS
-    var normal = normalize(in.front);
-#else ifdef AS_MESH
-    var normal = normalize(cross(dpdy(position), dpdx(position)));
-#else
-    var normal = normalize(select(in.front, -in.front, dot(in.front, pbr.V) < 0.0));
-#endif
-#ifdef ROUND
-    // On the ball's own surface, it is clear of the shadow that its disc casts.
-    let height = sqrt(max(1.0 - dot(offset, offset), 1e-4));
-    position += normal * (height * in.surface.w);
-    normal = normalize(in.right * offset.x + in.top * offset.y + normal * height);
-#endif
-    pbr.material.base_color = vec4(color, 1.0);
-    pbr.material.perceptual_roughness = in.surface.x;
-    pbr.material.metallic = in.surface.y;
-    pbr.material.emissive = vec4(color * in.surface.z, 0.0);
-    pbr.material.flags |= pbr_types::STANDARD_MATERIAL_FLAGS_FOG_ENABLED_BIT;
-    pbr.frag_coord = in.position;
-    pbr.world_position = vec4(position, 1.0);
-    pbr.world_normal = normal;
-    pbr.N = normal;
-    pbr.is_orthographic = is_orthographic();
-    pbr.flags = MESH_FLAGS_SHADOW_RECEIVER_BIT;
-    return pbr_functions::main_pass_post_lighting_processing(pbr, pbr_functions::apply_pbr_lighting(pbr)).rgb;
-}
-#endif
-
 fn distance_at(depth: f32) -> f32 {
     let place = view.view_from_clip * vec4(0.0, 0.0, max(depth, 1e-12), 1.0);
     return -place.z / place.w;
 }
 
-fn shade(in: Fragment) -> vec4<f32> {
+struct Sample {
+    color: vec4<f32>,
+    // What is left of it by its shape and its softness.
+    share: f32,
+    offset: vec2<f32>,
+}
+
+fn sample_at(in: Fragment) -> Sample {
     var color = in.color;
     var share = 1.0;
     var offset = vec2(0.0);
@@ -182,9 +154,12 @@ fn shade(in: Fragment) -> vec4<f32> {
     let behind = distance_at(textureLoad(scene_depth, vec2<u32>(in.position.xy), 0));
     share *= saturate((behind - distance_at(in.position.z)) / in.softness);
 #endif
-#ifdef LIT
-    color = vec4(lit(in, color.rgb, offset), color.a);
-#endif
+    return Sample(color, share, offset);
+}
+
+fn finished(in: Fragment, sample: Sample) -> vec4<f32> {
+    var color = sample.color;
+    let share = sample.share;
 #ifdef SRGB_OUTPUT
     color = vec4(linear_to_srgb(color.rgb), color.a);
 #else ifdef OKLAB_OUTPUT
@@ -214,11 +189,11 @@ fn shade(in: Fragment) -> vec4<f32> {
 #ifdef SHADOW_MAP
 @fragment
 fn fragment(in: Fragment) {
-    _ = shade(in);
+    _ = finished(in, sample_at(in));
 }
 #else
 @fragment
 fn fragment(in: Fragment) -> @location(0) vec4<f32> {
-    return shade(in);
+    return finished(in, sample_at(in));
 }
 #endif

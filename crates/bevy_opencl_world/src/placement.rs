@@ -1,0 +1,31 @@
+use bevy::{ecs::system::SystemParam, prelude::*};
+use bevy_opencl_ecs::ClErrorKind;
+
+use crate::MAX_MAGNITUDE;
+
+/// Where entities are, those included that were spawned after transforms were propagated.
+#[derive(SystemParam)]
+pub struct Placements<'w, 's> {
+    helper: TransformHelper<'w, 's>,
+}
+
+impl Placements<'_, '_> {
+    /// `propagated`, unless the entity `is_new`.
+    pub fn of(
+        &self,
+        entity: Entity,
+        propagated: &GlobalTransform,
+        is_new: bool,
+    ) -> GlobalTransform {
+        let fresh = is_new.then(|| self.helper.compute_global_transform(entity).ok());
+        fresh.flatten().unwrap_or(*propagated)
+    }
+}
+
+pub(crate) fn pose_of(transform: &GlobalTransform) -> Result<Transform, ClErrorKind> {
+    let pose = transform.compute_transform();
+    let is_sound = pose.is_finite() && pose.translation.abs().max_element() <= MAX_MAGNITUDE;
+    let rule = "finite, within 1e9 of the origin, and of a scale other than 0";
+    ClErrorKind::require(is_sound, "Transform", rule, transform.affine())?;
+    Ok(pose.with_rotation(pose.rotation.normalize()))
+}
