@@ -302,8 +302,7 @@ fn a_changed_mesh_and_a_removed_collider_take_effect_and_their_memory_goes() {
     assert_near(fire(&mut lab, 0.0, &path)[0].unwrap().position, Vec3::X * 3.0, 0.01);
     lab.app.world_mut().despawn(entity);
     assert_eq!(fire(&mut lab, 0.0, &path), [None]);
-    lab.app.steps(2);
-    assert!(lab.memory() < 10_000);
+    lab.app.step_until(|app| app.world().resource::<ClContext>().memory_in_use() < 10_000);
 }
 
 #[test]

@@ -34,6 +34,11 @@ pub fn wait_for_device(world: &mut World) {
     deliver(world, true);
 }
 
+/// A run condition: true while any entity has `C`, and once more for tidying up.
+pub fn any_or_just_gone<C: Component>(found: Query<(), With<C>>, mut had_any: Local<bool>) -> bool {
+    std::mem::replace(&mut *had_any, !found.is_empty()) || *had_any
+}
+
 pub(crate) fn begin(world: &mut World) {
     let max_in_flight = world.resource::<ClSettings>().max_frames_in_flight;
     world.resource_mut::<ClQueue>().begin_frame(max_in_flight);

@@ -25,7 +25,7 @@ pub use bevy_opencl_runtime::{
 pub use context::{ClContext, ClStatus, opencl_available};
 pub use device::{ClDeviceChanged, ClDeviceLost, PreferredGpu};
 pub use error::{ClError, ClErrorKind, Refused};
-pub use frame::{ClFrameFinished, Simulated, wait_for_device};
+pub use frame::{ClFrameFinished, Simulated, any_or_just_gone, wait_for_device};
 pub use kernel::{ClKernel, ClOrder, ClPingPong, ClRun, KernelArgs};
 pub use plugin::{ClPlugin, ClPostUpdate, ClSettings, ClSystems, ClUpdate, ResultTiming};
 pub use profiling::{ClDiagnostics, ClTrace};

@@ -28,8 +28,11 @@ pub(crate) struct Part {
     pub variant: Arc<Variant>,
     #[cfg_attr(not(feature = "render"), expect(dead_code, reason = "nothing is drawn"))]
     pub style: Arc<ParticleStyle>,
-    pub rules: Rules,
-    pub values: Vec<Vec4>,
+    /// Its `Rules`, and the values that follow them.
+    pub rules: Vec<Vec4>,
+    /// How far from the emitter particles are born, unless on a mesh, and how far they can fly.
+    pub shape_reach: f32,
+    pub range: f32,
     /// The longest time from a birth until that particle and all its descendants are dead.
     pub lifespan: f32,
     pub may_die_early: bool,
@@ -71,12 +74,14 @@ fn add_parts(
     let values = (named.map(|value| value.padded()))
         .chain(effect.tints.iter().map(|tint| tint.to_vec4()))
         .chain(ticks.clone().map(|sub| Vec4::X * sub.effect.rate));
+    let rules = Rules::new(&effect, ticks.count());
     parts.push(Part {
         children: Vec::new(),
         variant,
         style: Arc::new(effect.style.clone()),
-        rules: Rules::new(&effect, ticks.count()),
-        values: values.collect(),
+        rules: bytemuck::cast_slice(&[rules]).iter().copied().chain(values).collect(),
+        shape_reach: rules.shape_reach(),
+        range: effect.range(),
         lifespan: *effect.lifetime.end(),
         may_die_early: effect.collision.is_some_and(|collision| collision.kills)
             || effect.forces.iter().any(|force| force.kills())

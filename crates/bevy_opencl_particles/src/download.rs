@@ -72,7 +72,6 @@ pub(crate) fn download_requested(
                     .with("pages", &context.buffer_from(emission.pages.clone())?)
                     .with("emitters", buffers.emitters.buffer())
                     .with("row", emission.slot)
-                    .with("values", buffers.values.buffer())
                     .with("particles", &particles);
                 let size = over_pages(&queue, &part.variant.gather, emission.pages.len());
                 queue.launch(&part.variant.gather, &size, &args)?;

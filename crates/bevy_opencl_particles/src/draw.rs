@@ -8,7 +8,7 @@ use bevy::{
     },
     prelude::*,
 };
-use bevy_opencl_ecs::{ClPostUpdate, ClQueue, ClSystems};
+use bevy_opencl_ecs::{ClPostUpdate, ClQueue};
 use bevy_opencl_render::{ClTransport, OpenParticles, ParticleCloud, ParticleWriter, RecordLayout};
 use bevy_opencl_style::{ParticleFacing, ParticleGeometry};
 
@@ -25,9 +25,9 @@ use crate::{
 
 pub(crate) fn plugin(app: &mut App) {
     let open = open_frame.after_ignore_deferred(plan::plan_step).before(launch::launch_step);
-    let both = (open, send_frame.after(launch::launch_step)).in_set(ClSystems::Simulate);
+    let both = (open, send_frame.after(launch::launch_step)).in_set(crate::Step);
     app.init_resource::<Outgoing>()
-        .add_systems(ClPostUpdate, both.run_if(resource_exists::<ClTransport>));
+        .add_systems(ClPostUpdate, both.distributive_run_if(resource_exists::<ClTransport>));
 }
 
 #[derive(Resource, Default)]

@@ -50,6 +50,9 @@ impl Emission {
 
     /// Gives back the pages of the particles that have expired.
     pub fn retire(&mut self, pages: &mut Pages) {
+        if self.oldest == self.expired {
+            return;
+        }
         let first_page = std::mem::replace(&mut self.oldest, self.expired) / PAGE;
         let spent = if self.oldest == self.next {
             self.pages.len()

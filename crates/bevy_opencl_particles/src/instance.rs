@@ -6,6 +6,8 @@ use bevy::{math::Affine3A, prelude::*};
 use bevy_opencl_ecs::ClErrorKind;
 use bevy_opencl_style::ParticleGeometry;
 
+use smallvec::SmallVec;
+
 use crate::{
     EffectSpace, Emit, EmitterControl, ParticleEffect,
     blueprint::Blueprint,
@@ -25,7 +27,7 @@ pub(crate) struct Instance {
     pub base: Arc<Blueprint>,
     pub blueprint: Arc<Blueprint>,
     /// One for each part.
-    pub emissions: Vec<Emission>,
+    pub emissions: SmallVec<[Emission; 1]>,
     pub seed: u32,
     pub is_seeded: bool,
     /// Its own time, and how much of it the last step took.
@@ -75,7 +77,7 @@ impl Instance {
             effect_id,
             blueprint: base.clone(),
             base,
-            emissions: Vec::new(),
+            emissions: SmallVec::new(),
             seed,
             is_seeded,
             clock: 0.0,
@@ -178,8 +180,8 @@ impl Instance {
             (false, false) => between(now, before, (age / moving).min(1.0) as f32),
         };
         // Even if all its births are too brief to outlast the step, it must finish.
-        self.is_playing |= (control.emitting || commands.was_emitting)
-            && !self.timeline.is_over(effect)
+        self.is_playing |= !self.timeline.has_started()
+            && (control.emitting || commands.was_emitting)
             && effect.emits_by_itself();
         if commands.has_overflowed {
             report(ClErrorKind::invalid(

@@ -10,7 +10,7 @@ use crate::{
     feedback::{Feedback, Measure},
     pages::{PageKernels, over_pages},
     simulation::Simulation,
-    tables::{Birth, Emitter, Event, Tables},
+    tables::{Birth, Event, Tables, joined},
 };
 
 /// It matches `pages.cl`.
@@ -18,8 +18,7 @@ const MEASURE_TEAM: usize = 32;
 
 #[derive(Resource, Default)]
 pub(crate) struct Buffers {
-    pub emitters: ClTable<Emitter>,
-    pub values: ClTable<Vec4>,
+    pub emitters: ClTable<Vec4>,
     births: ClTable<Birth>,
     fields: ClTable<PlacedField>,
     events: ClTable<Event>,
@@ -99,15 +98,13 @@ pub(crate) fn launch_step(
 impl Buffers {
     fn upload(&mut self, tables: Tables, queue: &mut ClQueue) -> Result<KernelArgs, ClErrorKind> {
         let records = self.records.take();
-        self.emitters.upload(queue, tables.emitters)?;
+        self.emitters.upload(queue, joined(tables.emitters, &tables.extras))?;
         self.births.upload(queue, tables.births)?;
         self.fields.upload(queue, tables.fields)?;
-        self.values.upload(queue, tables.values)?;
         Ok(KernelArgs::new()
             .with("emitters", self.emitters.buffer())
             .with("births", self.births.buffer())
             .with("fields", self.fields.buffer())
-            .with("values", self.values.buffer())
             .with("events", self.events.fit(queue, tables.event_room))
             // With nothing to draw, no kernel writes there.
             .with("records", records.as_ref().unwrap_or(self.no_records.buffer())))

@@ -30,7 +30,7 @@ use bevy::{
     diagnostic::{Diagnostic, RegisterDiagnostic},
     prelude::*,
 };
-use bevy_opencl_ecs::{ClPostUpdate, ClStatus, ClSystems};
+use bevy_opencl_ecs::{ClPostUpdate, ClStatus, ClSystems, any_or_just_gone};
 pub use bevy_opencl_style::{
     AssetLink, Flipbook, ParticleBlend, ParticleFacing, ParticleGeometry, ParticleLighting,
     ParticleStyle,
@@ -57,6 +57,9 @@ pub mod prelude {
         ParticleHits, ParticleStats, SubEmitter,
     };
 }
+
+#[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Step;
 
 /// Simulates every [`ParticleEmitter`]. Add it after `ClWorldPlugin`.
 #[derive(Default)]
@@ -85,7 +88,11 @@ impl Plugin for ClParticlesPlugin {
             )
             .add_systems(Last, plan::idle.run_if(has_no_device))
             // Observers of a finished effect run after the step, and not in the middle of it.
-            .add_systems(ClPostUpdate, step.chain_ignore_deferred().in_set(ClSystems::Simulate));
+            .add_systems(ClPostUpdate, step.chain_ignore_deferred().in_set(Step))
+            .configure_sets(
+                ClPostUpdate,
+                Step.run_if(any_or_just_gone::<ParticleEmitter>).in_set(ClSystems::Simulate),
+            );
         #[cfg(feature = "render")]
         app.add_plugins(draw::plugin);
     }

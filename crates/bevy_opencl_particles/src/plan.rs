@@ -6,14 +6,12 @@ use bevy::{
 };
 use bevy_opencl_ecs::{ClErrorKind, ClSettings, ResultTiming};
 use bevy_opencl_world::Placements;
-use bytemuck::Zeroable;
 
 use crate::{
-    EffectFinished, EmitterControl,
+    EffectFinished, EmitterControl, ParticleEmitter,
     blueprint::Blueprints,
     rows::{Planner, RowInputs},
     simulation::{EmitterEntity, Simulation},
-    tables::Emitter,
 };
 
 /// The paths of the diagnostics that are measured in each step that has emitters.
@@ -30,21 +28,23 @@ pub(crate) fn plan_step(
     (mut simulation, mut blueprints): (ResMut<Simulation>, ResMut<Blueprints>),
     (mut commands, mut diagnostics): (Commands, Diagnostics),
     mut planner: Planner,
-    mut emitters: Query<EmitterEntity>,
+    (mut emitters, added): (Query<EmitterEntity>, Query<(), Added<ParticleEmitter>>),
+    mut last_count: Local<usize>,
     (placements, server): (Placements, Res<AssetServer>),
     (time, settings): (Res<Time>, Res<ClSettings>),
 ) -> Result {
     let simulation = &mut *simulation;
-    simulation.remove_unless(|entity, instance| {
-        emitters.get(entity).is_ok_and(|it| it.emitter.0.id() == instance.effect_id)
-    });
+    // With as many emitters as ever and none new, none has gone.
+    let last_count = std::mem::replace(&mut *last_count, emitters.count());
+    if last_count != emitters.count() || !added.is_empty() {
+        simulation.remove_unless(|entity| emitters.contains(entity));
+    }
     if emitters.is_empty() || planner.queue.kernel(&planner.kernels.relocate).is_none() {
         planner.surfaces.drop_unasked();
         return Ok(());
     }
     blueprints.take_up_built(&planner.queue);
     simulation.step += 1;
-    simulation.tables.emitters.resize(simulation.pools.slot_count as usize, Emitter::zeroed());
     let emissions = simulation.instances.values_mut().flat_map(|instance| &mut instance.emissions);
     let device = (&*planner.kernels, &*planner.context, &mut *planner.queue);
     if let Err(error) = simulation.pools.compact(emissions, device) {
@@ -60,12 +60,17 @@ pub(crate) fn plan_step(
     for mut item in &mut emitters {
         let entity = item.entity;
         let mut report = |error| errors.push((entity, error));
-        let is_new = !simulation.instances.contains_key(&entity);
-        let transform = placements.of(entity, item.transform, is_new).affine();
+        let mut known = simulation.instances.get_mut(&entity);
+        let transform = placements.of(entity, item.transform, known.is_none()).affine();
         let checked = ClErrorKind::require(transform.is_finite(), "Transform", "finite", transform);
         let transform = checked.map(|()| transform).map_err(&mut report).ok();
-        simulation.follow(&item, transform, &blueprints, &mut planner).unwrap_or_else(&mut report);
-        let Some(instance) = simulation.instances.get_mut(&entity) else {
+        if known.as_ref().is_none_or(|instance| !item.is_played_by(instance, &blueprints)) {
+            simulation
+                .follow(&item, transform, &blueprints, &mut planner)
+                .unwrap_or_else(&mut report);
+            known = simulation.instances.get_mut(&entity);
+        }
+        let Some(instance) = known else {
             let (effect, control) = (item.emitter.0.id(), item.control.bypass_change_detection());
             control.commands.was_emitting |= control.emitting;
             if blueprints.has_failed(effect, &planner.queue)

@@ -58,14 +58,14 @@ impl Planner<'_> {
         let (clock, event_room) = (instance.clock, tables.event_room);
         let (mut dropped, mut range) = (0, 0.0);
         let rows_of = |transform: Affine3A| [0, 1, 2].map(|row| Mat4::from(transform).row(row));
-        tables
-            .emitters
-            .resize(tables.emitters.len().max(pools.slot_count as usize), Emitter::zeroed());
+        tables.emitters.resize(pools.slot_count as usize, Emitter::zeroed());
         let parts = instance.emissions.iter_mut().zip(&instance.blueprint.parts);
         for (index, (emission, part)) in parts.enumerate() {
             let (effect, pages) = (&part.effect, pools.of(part));
             let surface = self.surface_of(&effect.shape).map_err(&mut *report).ok().flatten();
-            emission.due.retain(|_| surface.is_some());
+            if surface.is_none() {
+                emission.due.clear();
+            }
             let (surface, mesh_reach) = surface.unwrap_or_default();
             emission.retire(pages);
             let (survivors, first_birth) = (emission.count(), tables.births.len());
@@ -78,8 +78,8 @@ impl Planner<'_> {
                 &self.context,
             );
             emission.expire(born_by);
-            let shape_reach = mesh_reach + part.rules.shape_reach();
-            range += shape_reach + effect.range();
+            let shape_reach = mesh_reach + part.shape_reach;
+            range += shape_reach + part.range;
             let births = &tables.births[first_birth..];
             let has_moved = instance.step_length > 0.0 || !births.is_empty();
             let wants_extents = emission.extents.as_mut().is_some_and(|extents| {
@@ -108,14 +108,21 @@ impl Planner<'_> {
                 measure_at = self.feedback.measure(tag);
             }
             let span = |first: usize, len: usize| [first as u32, len as u32];
-            let mut row = Emitter {
-                rules: part.rules,
-                rows: rows_of(instance.transform),
-                inverse_rows: if is_local {
-                    rows_of(inverse_of(instance.transform))
-                } else {
-                    default()
-                },
+            let Tables { extras, rules_at, .. } = tables;
+            let rules_at = *rules_at.entry(std::ptr::from_ref(part).addr()).or_insert_with(|| {
+                extras.extend(&part.rules);
+                (extras.len() - part.rules.len()) as u32
+            });
+            let extras_at = [rules_at, extras.len() as u32];
+            if is_local {
+                let transforms =
+                    [instance.transform, inverse_of(instance.transform), instance.old_transform];
+                extras.extend(transforms.map(rows_of).as_flattened());
+            }
+            let gravity = if effect.planar { effect.gravity.with_z(0.0) } else { effect.gravity };
+            let row = Emitter {
+                gravity_and_drag: gravity.extend(effect.drag),
+                place: instance.pose.translation,
                 step_length: instance.step_length as f32,
                 time: clock as f32,
                 id: emission.id,
@@ -127,21 +134,17 @@ impl Planner<'_> {
                 first_record: NOWHERE,
                 births: span(first_birth, births.len()),
                 fields: span(tables.fields.len(), effect.forces.len()),
-                first_value: tables.values.len() as u32,
+                extras_at,
+                field_layers: effect.field_layers.0 & field_layers,
                 surface,
                 measure_at,
-                padding: [0; 3],
+                padding: [0; 2],
             };
-            row.rules.field_layers &= field_layers;
             tables.emitters[emission.slot as usize] = row;
             let samples = &mut self.world.samples;
             tables
                 .fields
                 .extend(effect.forces.iter().map(|it| it.placed(instance.pose, clock, samples)));
-            tables.values.extend(&part.values);
-            if is_local && effect.collision.is_some() {
-                tables.values.extend(rows_of(instance.old_transform));
-            }
             tables.event_room += row.count as usize * part.variant.features.events as usize;
         }
         instance.range = range * instance.pose.scale.abs().max_element().max(1.0);

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use bevy::{
-    ecs::{entity::EntityHashMap, query::QueryData},
+    ecs::{entity::EntityIndexMap, query::QueryData},
     math::Affine3A,
-    platform::collections::{HashSet, hash_map::Entry},
+    platform::collections::HashSet,
     prelude::*,
 };
 use bevy_opencl_ecs::{ClDeviceLost, ClErrorKind};
@@ -17,7 +17,8 @@ use crate::{
 
 #[derive(Resource, Default)]
 pub(crate) struct Simulation {
-    pub instances: EntityHashMap<Instance>,
+    /// In the order of their starts, which is about that of queries and so suits the caches.
+    pub instances: EntityIndexMap<Instance>,
     pub pools: Pools,
     /// The current step's.
     pub tables: Tables,
@@ -45,7 +46,7 @@ pub(crate) struct EmitterEntity {
 pub(crate) fn restart_if_reset(lost: On<ClDeviceLost>, mut simulation: ResMut<Simulation>) {
     let mut pools = simulation.pools.by_variant.values();
     if pools.any(|pages| lost.was_reset(pages.state()) || lost.was_reset(pages.owners())) {
-        simulation.remove_unless(|_, _| false);
+        simulation.remove_unless(|_| false);
     }
 }
 
@@ -59,6 +60,12 @@ impl Simulation {
         planner: &mut Planner,
     ) -> Result<(), ClErrorKind> {
         let (entity, effect_id) = (item.entity, item.emitter.0.id());
+        if self.instances.get(&entity).is_some_and(|instance| instance.effect_id != effect_id) {
+            self.instances
+                .swap_remove(&entity)
+                .into_iter()
+                .for_each(|mut old| old.clear(&mut self.pools));
+        }
         let Some(base) = blueprints.get(effect_id) else {
             let rule = "given an effect";
             let is_given = effect_id != AssetId::default();
@@ -69,15 +76,6 @@ impl Simulation {
                 format_args!("`Handle::default()`"),
             );
         };
-        let is_current = self.instances.get(&entity).is_some_and(|instance| {
-            let is_plain = Arc::ptr_eq(&instance.base, &instance.blueprint);
-            !instance.is_stale
-                && Arc::ptr_eq(&instance.base, base)
-                && item.overrides.as_ref().map_or(is_plain, |overrides| !overrides.is_changed())
-        });
-        if is_current {
-            return Ok(());
-        }
         let own = item.overrides.as_ref().map(|overrides| base.with(overrides).map(Arc::new));
         let usable = own.clone().and_then(Result::ok).unwrap_or_else(|| base.clone());
         let parts = usable.parts.iter();
@@ -86,16 +84,13 @@ impl Simulation {
             self.instances.entry(entity).and_modify(|instance| instance.is_stale = true);
             return Ok(());
         }
-        let instance = match (self.instances.entry(entity), transform) {
-            (Entry::Occupied(known), _) => known.into_mut(),
-            (unknown, Some(transform)) => {
-                // Counting down keeps these clear of the small seeds that people choose.
-                let seed = item.control.seed.map_or((!self.started, false), |seed| (seed, true));
-                self.started = self.started.wrapping_add(1);
-                unknown.or_insert(Instance::new(effect_id, base.clone(), seed, transform))
-            }
-            (_, None) => return Ok(()),
-        };
+        if let Some(transform) = transform.filter(|_| !self.instances.contains_key(&entity)) {
+            // Counting down keeps these clear of the small seeds that people choose.
+            let seed = item.control.seed.map_or((!self.started, false), |seed| (seed, true));
+            self.started = self.started.wrapping_add(1);
+            self.instances.insert(entity, Instance::new(effect_id, base.clone(), seed, transform));
+        }
+        let Some(instance) = self.instances.get_mut(&entity) else { return Ok(()) };
         instance.is_stale = false;
         let is_same_effect =
             Arc::ptr_eq(&std::mem::replace(&mut instance.base, base.clone()), base);
@@ -107,9 +102,22 @@ impl Simulation {
         outcome
     }
 
-    pub fn remove_unless(&mut self, plays: impl Fn(Entity, &Instance) -> bool) {
-        for (_, mut instance) in self.instances.extract_if(|entity, it| !plays(*entity, it)) {
-            instance.clear(&mut self.pools);
-        }
+    pub fn remove_unless(&mut self, plays: impl Fn(Entity) -> bool) {
+        self.instances.retain(|entity, instance| {
+            plays(*entity) || {
+                instance.clear(&mut self.pools);
+                false
+            }
+        });
+    }
+}
+
+impl EmitterEntityItem<'_, '_> {
+    /// Whether the instance has this entity's effect and overrides as they are now.
+    pub fn is_played_by(&self, instance: &Instance, blueprints: &Blueprints) -> bool {
+        let is_plain = Arc::ptr_eq(&instance.base, &instance.blueprint);
+        !instance.is_stale
+            && blueprints.get(self.emitter.0.id()).is_some_and(|it| Arc::ptr_eq(it, &instance.base))
+            && self.overrides.as_ref().map_or(is_plain, |overrides| !overrides.is_changed())
     }
 }

@@ -1,6 +1,6 @@
 //! The structs of `emitter.clh`, which documents their fields, and one step's lists of them.
 
-use bevy::prelude::*;
+use bevy::{platform::collections::HashMap, prelude::*};
 use bevy_opencl_world::PlacedField;
 use bytemuck::{Pod, Zeroable};
 
@@ -19,17 +19,16 @@ enum Shape {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Rules {
-    gravity_and_drag: Vec4,
     velocity_and_spread: Vec4,
     shape_size: Vec4,
     ranges: [[f32; 2]; 5],
     collision: [f32; 4],
     trail_interval: f32,
     shape: u32,
-    pub field_layers: u32,
     collider_layers: u32,
     tint_count: u32,
     tick_count: u32,
+    padding: u32,
 }
 
 impl Rules {
@@ -46,9 +45,7 @@ impl Rules {
         };
         let ParticleEffect { speed, lifetime, scale, rotation, spin, .. } = effect;
         let collision = effect.collision.unwrap_or_default();
-        let gravity = if effect.planar { effect.gravity.with_z(0.0) } else { effect.gravity };
         Self {
-            gravity_and_drag: gravity.extend(effect.drag),
             velocity_and_spread: effect.velocity.extend(effect.spread),
             shape_size: size.extend(effect.swirl),
             ranges: [speed, lifetime, scale, rotation, spin].map(|it| [*it.start(), *it.end()]),
@@ -65,10 +62,10 @@ impl Rules {
                 _ => 0.0,
             },
             shape: shape as u32,
-            field_layers: effect.field_layers.0,
             collider_layers: collision.layers.0,
             tint_count: effect.tints.len() as u32,
             tick_count: tick_count as u32,
+            padding: 0,
         }
     }
 
@@ -85,9 +82,8 @@ impl Rules {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Emitter {
-    pub rules: Rules,
-    pub rows: [Vec4; 3],
-    pub inverse_rows: [Vec4; 3],
+    pub gravity_and_drag: Vec4,
+    pub place: Vec3,
     pub step_length: f32,
     pub time: f32,
     pub id: u32,
@@ -99,10 +95,12 @@ pub(crate) struct Emitter {
     pub first_record: u32,
     pub births: [u32; 2],
     pub fields: [u32; 2],
-    pub first_value: u32,
+    /// Among the step's `extras`, until those are joined to the rows.
+    pub extras_at: [u32; 2],
+    pub field_layers: u32,
     pub surface: [u32; 2],
     pub measure_at: u32,
-    pub padding: [u32; 3],
+    pub padding: [u32; 2],
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -148,7 +146,18 @@ pub(crate) struct Tables {
     pub emitters: Vec<Emitter>,
     pub births: Vec<Birth>,
     pub fields: Vec<PlacedField>,
-    pub values: Vec<Vec4>,
+    /// What rows point to, and where each part's rules are in that, by the part's address.
+    pub extras: Vec<Vec4>,
+    pub rules_at: HashMap<usize, u32>,
     /// The most events that the step can have.
     pub event_room: usize,
+}
+
+/// The rows, and then their `extras`.
+pub(crate) fn joined(mut emitters: Vec<Emitter>, extras: &[Vec4]) -> Vec<Vec4> {
+    let row_vectors = (size_of::<Emitter>() / size_of::<Vec4>()) as u32;
+    for (row, rows_left) in emitters.iter_mut().rev().zip(1..) {
+        row.extras_at = row.extras_at.map(|at| at + rows_left * row_vectors);
+    }
+    [bytemuck::cast_slice(&emitters), extras].concat()
 }

@@ -2,6 +2,9 @@
 
 use crate::ParticleEffect;
 
+/// Longer than any game runs.
+const NEVER: f64 = 1e15;
+
 /// Births that are evenly spread over some time.
 #[derive(Clone, Copy)]
 pub(crate) struct Batch {
@@ -54,8 +57,8 @@ impl Timeline {
         let (line, fired_until) = (&effect.timeline, self.time.unwrap_or(-1.0));
         let (start, end) = (fired_until.max(0.0), fired_until.max(0.0) + length);
         self.time = Some(end);
-        let (delay, period) = (f64::from(line.delay), line.period.map_or(f64::MAX, f64::from));
-        if end < delay {
+        let (delay, period) = (f64::from(line.delay), line.period.map_or(NEVER, f64::from));
+        if end < delay || !effect.emits_by_itself() {
             return;
         }
         let cycle_at = |time: f64| ((time - delay) / period) as u64;

@@ -55,7 +55,10 @@ impl Plugin for ClWorldPlugin {
         app.init_resource::<SimWorld>()
             .add_plugins(MeshCache::<mesh::MeshSurface>::plugin)
             .add_observer(sim_world::upload_again_if_reset)
-            .add_systems(ClPostUpdate, gather.chain().in_set(ClSystems::Prepare))
+            .add_systems(
+                ClPostUpdate,
+                gather.chain().run_if(sim_world::is_in_use).in_set(ClSystems::Prepare),
+            )
             // Again, in case a launch that waits for its build has since taken hold of a buffer.
             .add_systems(
                 ClPostUpdate,

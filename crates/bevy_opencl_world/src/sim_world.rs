@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    FieldReach, ForceField, PlacedField, Samples,
+    FieldReach, ForceField, PlacedField, Samples, SimCollider,
     collider_table::DeviceCollider,
     hierarchy::Node,
     placement::{Placements, pose_of},
@@ -90,6 +90,14 @@ impl<T: Pod + Send + Sync> Mirror<T> {
         }
         Ok(())
     }
+}
+
+pub(crate) fn is_in_use(
+    world: Res<SimWorld>,
+    entities: Query<(), Or<(With<ForceField>, With<SimCollider>)>>,
+) -> bool {
+    let is_empty = world.fields.rows.is_empty() && world.colliders.rows.is_empty();
+    !(is_empty && world.samples.buffer().is_empty() && entities.is_empty())
 }
 
 pub(crate) fn gather_fields(

@@ -20,7 +20,7 @@ use bevy::{
     render::{GpuResourceAppExt, Render, RenderApp, RenderSystems},
     shader::load_shader_library,
 };
-use bevy_opencl_ecs::{ClKernel, ClPostUpdate, ClProgram, ClSystems};
+use bevy_opencl_ecs::{ClKernel, ClPostUpdate, ClProgram, ClSystems, any_or_just_gone};
 pub use extract::DrawsParticles;
 pub(crate) use extract::extract_entities;
 pub use from_buffer::ClParticles;
@@ -45,7 +45,8 @@ pub(crate) fn plugin(app: &mut App) {
     let program = app.world_mut().add_asset(source);
     let [pack, depth_keys, store_order] = ["pack_particles", "depth_keys", "store_order"]
         .map(|name| ClKernel::new(program.clone(), name));
-    let send = from_buffer::send.run_if(resource_exists::<ClTransport>);
+    let send = from_buffer::send
+        .run_if(any_or_just_gone::<ClParticles>.and_then(resource_exists::<ClTransport>));
     app.insert_resource(Kernels { pack, depth_keys, store_order })
         .add_plugins((splats::plugin, surfaces::plugin))
         .add_systems(ClPostUpdate, send.in_set(ClSystems::Handoff));

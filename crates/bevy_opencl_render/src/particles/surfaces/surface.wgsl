@@ -36,7 +36,11 @@ struct Vertex {
 
 struct Fragment {
     @builtin(position) position: vec4<f32>,
+#ifdef AS_QUAD
+    @location(0) @interpolate(flat) color: vec4<f32>,
+#else
     @location(0) color: vec4<f32>,
+#endif
 #ifdef TEXTURED
     @location(1) uv: vec2<f32>,
 #endif
