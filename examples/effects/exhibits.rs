@@ -6,6 +6,7 @@ use bevy::{ecs::system::SystemParam, prelude::*};
 use bevy_opencl::prelude::*;
 use harness::Flags;
 
+pub const NIGHT: Color = Color::linear_rgb(0.001, 0.0015, 0.004);
 pub const FIRE: Vec3 = vec3(-1.2, 0.0, 3.0);
 pub const HUT: Vec3 = vec3(-8.0, 0.0, -2.0);
 pub const GRINDER: Vec3 = vec3(3.0, 0.0, 3.0);
@@ -14,7 +15,7 @@ pub const FIREWORKS: Vec3 = vec3(-5.0, 0.0, -22.0);
 pub const GALAXY: Vec3 = vec3(17.0, 15.0, -28.0);
 
 pub fn plugin(app: &mut App) {
-    app.insert_resource(ClearColor(Color::linear_rgb(0.001, 0.0015, 0.004)))
+    app.insert_resource(ClearColor(NIGHT))
         .insert_resource(GlobalAmbientLight { brightness: 12.0, ..default() })
         .add_systems(Startup, (land, campfire, hut, grinder, sky))
         .add_systems(Update, (weave, give_debris_a_mesh.run_if(resource_exists::<Debris>)));

@@ -5,7 +5,6 @@ use bevy::{
     render::renderer::RenderAdapterInfo,
 };
 use bevy_opencl::prelude::*;
-use wgpu::DeviceType;
 
 pub const PLANET_RADIUS: f32 = 1.4;
 pub const CENTER: Vec3 = vec3(0.0, 3.4, 0.0);
@@ -22,8 +21,7 @@ fn spawn(
     mut materials: ResMut<Assets<StandardMaterial>>,
     adapter: Res<RenderAdapterInfo>,
 ) {
-    // A software renderer takes several times as long with MSAA.
-    let msaa = if adapter.device_type == DeviceType::Cpu { Msaa::Off } else { Msaa::Sample4 };
+    let msaa = harness::affordable_msaa(&adapter);
     commands.spawn((Camera3d::default(), Tonemapping::TonyMcMapface, Bloom::NATURAL, msaa));
     commands.spawn(ClOverlay);
 

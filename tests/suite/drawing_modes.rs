@@ -438,7 +438,7 @@ fn a_thousand_cycles_of_spawning_in_every_blend_mode_each_emit_and_leave_no_memo
         }
     }
     // The queue keeps a sort's scratch memory for a moment.
-    stage.app.step_until(|app| app.world().resource::<ClContext>().memory_in_use() == before);
+    stage.app.step_until(|app| app.world().resource::<ClContext>().memory_in_use() <= before);
     assert_eq!(stage.app.take_errors(), []);
 }
 

@@ -9,7 +9,7 @@ fn example(name: &str, folder: &Path) -> Command {
     let tests = std::env::current_exe().unwrap();
     let mut command = Command::new(tests.parent().unwrap().with_file_name("examples").join(name));
     command.current_dir(folder);
-    if matches!(name, "particles" | "custom_kernel" | "vertex_buffer" | "texture") {
+    if matches!(name, "particles" | "effects" | "custom_kernel" | "vertex_buffer" | "texture") {
         command.args(["--count", "10000"]);
     }
     command
@@ -148,4 +148,15 @@ fn sort_prints_its_sorted_numbers() {
         succeeded && printed.contains("[1, 3, 0, 2]") && printed.contains("[-9, -1, -1, 3, 4, 5]"),
         "{printed}"
     );
+}
+
+#[test]
+fn the_galleries_play_their_files_with_no_error() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["effects", "effects_2d"] {
+        let flags = ["--headless", "--frames", "5", "--screenshot", "gallery.png"];
+        let (succeeded, printed) = run(example(name, folder.path()).args(flags));
+        assert!(succeeded, "{printed}");
+        assert!(lit_pixels(&folder.path().join("gallery.png")) > 3000, "{name}");
+    }
 }

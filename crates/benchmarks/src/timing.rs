@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 use bevy::prelude::Result;
 
 const WARM_UP_FRAMES: u32 = 20;
+/// A rival that is slower than this gets fewer.
+const LONGEST_WARM_UP: Duration = Duration::from_secs(3);
 /// Rivals take turns of this many timed frames, so that drift in the machine hits both.
 const TURN: usize = 25;
 /// Untimed frames at the start of a turn, while caches and the GPU change over.
@@ -21,7 +23,9 @@ pub fn in_turns<T, const N: usize>(
     let (frames, mut times) = (frames as usize, [const { Vec::new() }; N]);
     while times[N - 1].len() < frames {
         for (rival, times) in rivals.iter_mut().zip(&mut times) {
+            let start = Instant::now();
             (0..if times.is_empty() { WARM_UP_FRAMES } else { TURN_LEAD_IN })
+                .take_while(|_| start.elapsed() < LONGEST_WARM_UP)
                 .for_each(|_| _ = rival());
             for _ in 0..TURN.min(frames - times.len()) {
                 times.push(rival());

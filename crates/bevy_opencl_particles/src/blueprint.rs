@@ -132,7 +132,7 @@ pub(crate) fn follow_assets(
     (mut programs, mut queue): (ResMut<Assets<ClProgram>>, ResMut<ClQueue>),
     (effects, server): (Res<Assets<ParticleEffect>>, Res<AssetServer>),
     emitters: Query<(Entity, &ParticleEmitter)>,
-    #[cfg(feature = "render")] renderer: Option<Res<bevy::render::renderer::RenderDevice>>,
+    #[cfg(feature = "render")] mut drawing: crate::draw::StyleLoader,
 ) {
     let Blueprints { ready, building, invalid, variants } = &mut *blueprints;
     for event in events.read() {
@@ -155,9 +155,7 @@ pub(crate) fn follow_assets(
                 mesh.load(&server);
             }
             #[cfg(feature = "render")]
-            if renderer.is_some() {
-                part.style.load(&server);
-            }
+            drawing.load(&mut part.style, &server);
         });
         building.insert(id, Blueprint::new(effect, &mut |part| variants.of(part, &mut programs)));
     }

@@ -25,6 +25,8 @@ mod surface;
 mod tables;
 mod timeline;
 mod variant;
+#[cfg(feature = "render")]
+mod warm_up;
 
 use bevy::{
     diagnostic::{Diagnostic, RegisterDiagnostic},

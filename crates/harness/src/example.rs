@@ -16,6 +16,7 @@ use bevy::{
     prelude::*,
     render::{
         render_resource::TextureFormat,
+        renderer::RenderAdapterInfo,
         view::screenshot::{Screenshot, ScreenshotCaptured},
     },
 };
@@ -66,6 +67,11 @@ pub fn example_app(name: &str) -> App {
     }
     app.insert_resource(settings).insert_resource(flags).add_plugins(OpenClPlugins);
     app
+}
+
+/// A software renderer takes several times as long with MSAA.
+pub fn affordable_msaa(adapter: &RenderAdapterInfo) -> Msaa {
+    if adapter.device_type == wgpu::DeviceType::Cpu { Msaa::Off } else { Msaa::Sample4 }
 }
 
 /// Sets the argument `time` of every kernel entity.

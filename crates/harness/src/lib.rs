@@ -7,7 +7,7 @@ mod offscreen;
 mod picture;
 mod stepping;
 
-pub use example::{example_app, pass_time};
+pub use example::{affordable_msaa, example_app, pass_time};
 pub use flags::Flags;
 pub use offscreen::{Canvas, offscreen_plugins};
 pub use picture::Picture;
