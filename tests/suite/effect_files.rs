@@ -34,6 +34,8 @@ fn a_mistake_is_named_with_its_file_line_and_field() {
             6,
             "`sub_emitters[0].effect.style.size`",
         ),
+        ("speed: 2,\nlifetime: \"long\",", 5, "a range such as `1..=2`"),
+        ("style: (\nsizes: [(0, 1), (100, 2)]),", 5, "`style.sizes` must be from 0 to 1"),
         ("rate: 1\ndrag: 1,", 5, "comma"),
     ] {
         for text in [file(fields), format!("\u{feff}{}", file(fields).replace('\n', "\r\n"))] {
@@ -71,7 +73,7 @@ fn the_gallerys_files_survive_saving_in_every_form() {
 fn a_saved_file_changes_live_particles_and_a_broken_one_leaves_them_running() {
     let folder = tempfile::tempdir().unwrap();
     let save = |more: &str| {
-        let fields = format!("burst: 1, speed: 0..=0, lifetime: 1e4..=1e4,\n{more}");
+        let fields = format!("burst: 1, speed: 0, lifetime: 1e4..=1e4,\n{more}");
         fs::write(folder.path().join("a b.effect.ron"), file(&fields)).unwrap()
     };
     save("style: (texture: \"needs a renderer.png\"),");
@@ -90,6 +92,9 @@ fn a_saved_file_changes_live_particles_and_a_broken_one_leaves_them_running() {
         app.world().resource::<Messages<bevy::asset::UntypedAssetLoadFailedEvent>>().len()
             > failures
     });
+    save("shape: Mesh(\"typo.glb\"),");
+    lab.app.step_until(|app| app.has_errors());
+    lab.app.expect_error(&["`a b.effect.ron.shape` cannot be loaded", "typo.glb"]);
     save("on_update: r#\"\n  p->age += 0;\n  p->nope = 1;\n\"#,");
     lab.app.step_until(|app| app.has_errors());
     lab.app.settle().unwrap();

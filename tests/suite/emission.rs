@@ -13,9 +13,9 @@ fn a_moving_emitter_leaves_an_even_trail_at_any_frame_rate() {
     for frame_rate in [10, 240] {
         let mut lab = Lab::at(frame_rate);
         let emitter = lab.emitter(ParticleEffect { rate: 333.5, ..still() }, ());
-        lab.app.component::<EmitterControl>(emitter).emitting = false;
+        lab.control(emitter).paused = true;
         lab.app.step();
-        lab.app.component::<EmitterControl>(emitter).emitting = true;
+        lab.control(emitter).paused = false;
         lab.app.add_systems(Update, |mut transform: Single<&mut Transform>, time: Res<Time>| {
             transform.translation.x += 100.0 * time.delta_secs();
         });

@@ -293,9 +293,12 @@ fn a_one_shot_goes_also_if_it_is_briefer_than_a_step_stopped_early_or_broken() {
     let stopped = lab.app.spawn((ParticleEmitter(unbuilt), EmitterControl::one_shot()));
     lab.app.step();
     lab.control(stopped).emitting = false;
-    lab.app.spawn((ParticleEmitter(missing), EmitterControl::one_shot()));
+    for effect in [missing, default()] {
+        lab.app.spawn((ParticleEmitter(effect), EmitterControl::one_shot()));
+    }
     for effect in [
         ParticleEffect { drag: -1.0, ..still() },
+        ParticleEffect { shape: EmitterShape::Mesh("none.glb".into()), ..still() },
         ParticleEffect { on_spawn: Some("?".into()), ..still() },
         flash,
     ] {
@@ -339,4 +342,15 @@ fn a_burst_is_kept_while_the_emitter_waits_for_a_mesh() {
         .unwrap();
     lab.control(emitter).burst(1);
     assert!((lab.after(1, emitter)[10].position.length() - 2.0).abs() < 0.03);
+}
+
+#[test]
+fn a_restart_fires_from_the_new_place_and_aim() {
+    let mut lab = Lab::at(10);
+    let effect = ParticleEffect { burst: 1, velocity: Vec3::Y, inherit_velocity: 1.0, ..still() };
+    let emitter = lab.emitter(effect, ());
+    lab.app.step();
+    *lab.app.component(emitter) = Transform::from_xyz(50.0, 0.0, 0.0).looking_to(Dir3::Y, Dir3::Z);
+    lab.control(emitter).restart();
+    assert_near(lab.after(10, emitter)[1].position, vec3(50.0, 0.0, 1.0), 1e-4);
 }

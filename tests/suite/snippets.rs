@@ -51,11 +51,13 @@ fn an_edit_that_needs_a_new_program_keeps_the_particles_and_a_broken_one_names_i
     let before = lab.after(10, emitter);
     lab.edit(emitter, |effect| {
         effect.attributes.insert("steps".into(), 100.0.into());
-        effect.on_update = Some("p->steps += dt;".into());
+        effect.on_update = Some("p->steps += dt; p->velocity *= 1.0;".into());
     });
     lab.app.steps(5);
     lab.edit(emitter, |effect| effect.on_update = Some("#if 1\n#endif\np->stpes = 1;".into()));
     lab.app.expect_error(&["on_update:3:", "stpes"]);
+    lab.edit(emitter, |effect| effect.on_update = Some("p->velocity = (1, 0, 0);".into()));
+    lab.app.expect_error(&["on_update:1:"]);
     let data = lab.parts_after(5, emitter).remove(0);
     assert!(data.attributes["steps"].iter().all(|steps| (steps.x - 101.0).abs() < 1e-3));
     assert_eq!(data.particles.len(), 700);

@@ -8,7 +8,7 @@ use bevy_opencl_runtime::{
 
 use crate::{ClContext, ClErrorKind, ClQueue, ClSettings, ClStatus, program::Builds};
 
-/// A device that is lost this often, each time within so many frames, is not opened again.
+/// A device that is lost this often, each time within so many frames of opening, is not opened again.
 const MAX_LOSSES: u32 = 3;
 const LOSS_MEMORY: u64 = 600;
 
@@ -51,7 +51,8 @@ pub(crate) struct Switch {
     working: Option<ClSettings>,
     opening: Option<Worker<Result<Opened, Error>>>,
     losses: u32,
-    last_loss: u64,
+    /// The frame in which the device was opened.
+    opened_in: u64,
 }
 
 struct Opened {
@@ -161,7 +162,9 @@ fn restore_settings(world: &mut World) {
 
 fn install(world: &mut World, Opened { context, queue, compiler, programs, settings }: Opened) {
     info!("OpenCL device: {}", context.device());
-    world.resource_mut::<Switch>().working = Some(settings.clone());
+    let frame = world.resource::<ClQueue>().frame();
+    let mut switch = world.resource_mut::<Switch>();
+    (switch.working, switch.opened_in) = (Some(settings.clone()), frame);
     world.resource_scope(|world, mut commands: Mut<ClQueue>| {
         commands.programs.replace(&programs);
         let old_compiler =
@@ -194,7 +197,7 @@ fn reset_lost(world: &mut World) {
 fn recover(world: &mut World, lost: Device) {
     let frame = world.resource::<ClQueue>().frame();
     let mut switch = world.resource_mut::<Switch>();
-    let is_repeat = frame - std::mem::replace(&mut switch.last_loss, frame) < LOSS_MEMORY;
+    let is_repeat = frame - switch.opened_in < LOSS_MEMORY;
     switch.losses = if is_repeat { switch.losses + 1 } else { 1 };
     if switch.losses >= MAX_LOSSES {
         return conclude(world, Err(Error::DeviceLost(lost.name().to_owned())));

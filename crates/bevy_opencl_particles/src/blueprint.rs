@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bevy::{
+    asset::LoadState,
     platform::collections::{HashMap, HashSet},
     prelude::*,
 };
@@ -57,8 +58,24 @@ impl Blueprint {
         Ok(Self::new(effect, &mut |_| variants.next().expect("the tree has the same shape")))
     }
 
-    fn is_built(&self, queue: &ClQueue) -> bool {
-        self.parts.iter().all(|part| queue.kernel(&part.variant.step).is_some())
+    /// Whether its programs are built and its textures and meshes loaded.
+    fn is_ready(&self, queue: &ClQueue, server: &AssetServer) -> Result<bool, ClErrorKind> {
+        let mut is_ready = true;
+        for Part { effect, variant, .. } in &self.parts {
+            is_ready &= queue.kernel(&variant.step).is_some();
+            for (field, asset) in effect.linked_assets() {
+                match server.load_state(asset) {
+                    LoadState::Failed(error) => {
+                        return Err(ClErrorKind::invalid(
+                            field,
+                            format!("cannot be loaded: {error}"),
+                        ));
+                    }
+                    state => is_ready &= !state.is_loading(),
+                }
+            }
+        }
+        Ok(is_ready)
     }
 }
 
@@ -99,7 +116,7 @@ fn add_parts(
 
 #[derive(Resource, Default)]
 pub(crate) struct Blueprints {
-    /// The last valid version of each effect whose programs are built.
+    /// The last valid version of each effect that is ready to play.
     ready: HashMap<AssetId<ParticleEffect>, Arc<Blueprint>>,
     building: HashMap<AssetId<ParticleEffect>, Blueprint>,
     invalid: HashSet<AssetId<ParticleEffect>>,
@@ -111,17 +128,34 @@ impl Blueprints {
         self.ready.get(&effect)
     }
 
-    /// Whether its latest version is invalid or does not build.
-    pub fn has_failed(&self, effect: AssetId<ParticleEffect>, queue: &ClQueue) -> bool {
-        let mut parts = self.building.get(&effect).into_iter().flat_map(|it| &it.parts);
-        let status = |part: &Part| queue.build_status(&part.variant.step.program);
-        self.invalid.contains(&effect)
-            || parts.any(|part| matches!(status(part), BuildStatus::Failed(_)))
+    /// Whether its latest version cannot play.
+    pub fn has_failed(
+        &self,
+        effect: AssetId<ParticleEffect>,
+        queue: &ClQueue,
+        server: &AssetServer,
+    ) -> bool {
+        let is_broken = |part: &Part| {
+            matches!(queue.build_status(&part.variant.step.program), BuildStatus::Failed(_))
+        };
+        let is_stuck =
+            |it: &Blueprint| it.parts.iter().any(is_broken) || it.is_ready(queue, server).is_err();
+        effect == AssetId::default()
+            || self.invalid.contains(&effect)
+            || server.load_state(effect).is_failed()
+            || self.building.get(&effect).is_some_and(is_stuck)
     }
 
-    pub fn take_up_built(&mut self, queue: &ClQueue) {
-        let built = self.building.extract_if(|_, blueprint| blueprint.is_built(queue));
-        self.ready.extend(built.map(|(id, blueprint)| (id, Arc::new(blueprint))));
+    pub fn take_up_ready(&mut self, queue: &mut ClQueue, server: &AssetServer) {
+        let ready = self.building.extract_if(|id, blueprint| {
+            blueprint.is_ready(queue, server).unwrap_or_else(|error| {
+                let name =
+                    server.get_path(*id).map_or("ParticleEffect".into(), |path| path.to_string());
+                queue.report(None, error.within(name));
+                false
+            })
+        });
+        self.ready.extend(ready.map(|(id, blueprint)| (id, Arc::new(blueprint))));
     }
 }
 

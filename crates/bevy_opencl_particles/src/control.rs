@@ -98,7 +98,7 @@ impl EmitterControl {
         (self.commands.burst, self.commands.emits, self.commands.clears) = (0, Vec::new(), true);
     }
 
-    /// Plays the timeline from its start. Live particles carry on.
+    /// Plays the timeline from its start, at the emitter's new place, and sets `emitting`. Live particles carry on.
     pub fn restart(&mut self) {
         (self.emitting, self.commands.restarts) = (true, true);
     }
@@ -211,9 +211,12 @@ impl EffectOverrides {
         let (size, tint) = (self.size.unwrap_or(1.0), self.tint.unwrap_or(LinearRgba::WHITE));
         ClErrorKind::require_range("size", [size], 0.0..=MAX_MAGNITUDE)?;
         ClErrorKind::require_range("tint", tint.to_f32_array(), 0.0..=ParticleStyle::MAX_CHANNEL)?;
-        let mut unmatched = self.properties.clone();
+        let (mut unmatched, mut known) = (self.properties.clone(), BTreeMap::new());
         effect.for_each_part("", &mut |part, _| {
             part.style.size *= size;
+            if !unmatched.is_empty() {
+                known.extend(part.properties.clone());
+            }
             for (_, color) in &mut part.style.colors {
                 *color = LinearRgba::from_vec4(color.to_vec4() * tint.to_vec4());
             }
@@ -225,8 +228,9 @@ impl EffectOverrides {
                 }
             }
         });
-        let rule = "of the same names and types as the effect's";
-        ClErrorKind::require(unmatched.is_empty(), "properties", rule, unmatched)
+        let Some((name, value)) = unmatched.pop_first() else { return Ok(()) };
+        let problem = format!("has `{name}` as {value:?}, but the effect's are {known:?}");
+        Err(ClErrorKind::invalid("properties", problem))
     }
 }
 

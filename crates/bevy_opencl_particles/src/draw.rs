@@ -130,11 +130,9 @@ fn reach_of(Part { effect, .. }: &Part) -> (f32, f32) {
 }
 
 /// Whether [`reach_of`] is a true bound, and nothing outside the view can show within it.
-fn has_known_reach(Part { effect, variant, .. }: &Part) -> bool {
+fn has_known_reach(Part { effect, .. }: &Part) -> bool {
     matches!(effect.style.geometry, ParticleGeometry::Quad | ParticleGeometry::Ribbon)
-        && !(effect.style.casts_shadows
-            || effect.style.size_in_pixels
-            || variant.features.stores("size"))
+        && !(effect.style.casts_shadows || effect.style.size_in_pixels || effect.inherit_size)
         && effect.on_spawn.is_none()
         && effect.on_update.is_none()
 }

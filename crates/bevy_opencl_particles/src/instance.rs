@@ -59,7 +59,6 @@ pub(crate) struct Awaited {
 
 /// What drawing found at the last step.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "render"), expect(dead_code, reason = "nothing is drawn"))]
 pub(crate) enum Sight {
     InView,
     OutOfView,
@@ -150,7 +149,8 @@ impl Instance {
         if commands.restarts {
             self.timeline = default();
         }
-        if commands.has_teleported {
+        // What starts now has not come from anywhere.
+        if commands.has_teleported || control.emitting && !self.timeline.has_started() {
             (before, self.old_transform) = (self.pose, self.transform);
         }
         if commands.has_teleported || !control.emitting {

@@ -43,7 +43,7 @@ pub(crate) fn plan_step(
         planner.surfaces.drop_unasked();
         return Ok(());
     }
-    blueprints.take_up_built(&planner.queue);
+    blueprints.take_up_ready(&mut planner.queue, &server);
     simulation.step += 1;
     let emissions = simulation.instances.values_mut().flat_map(|instance| &mut instance.emissions);
     let device = (&*planner.kernels, &*planner.context, &mut *planner.queue);
@@ -73,9 +73,7 @@ pub(crate) fn plan_step(
         let Some(instance) = known else {
             let (effect, control) = (item.emitter.0.id(), item.control.bypass_change_detection());
             control.commands.was_emitting |= control.emitting;
-            if blueprints.has_failed(effect, &planner.queue)
-                || server.load_state(effect).is_failed()
-            {
+            if blueprints.has_failed(effect, &planner.queue, &server) {
                 give_up(&mut commands, entity, control);
             }
             continue;

@@ -6,7 +6,7 @@ use std::{
 };
 
 use bevy::{platform::collections::HashMap, prelude::*};
-use bevy_opencl_ecs::{ClHeaders, ClKernel, ClProgram};
+use bevy_opencl_ecs::{ClBuildOptions, ClHeaders, ClKernel, ClProgram};
 use bevy_opencl_style::{ParticleFacing, ParticleGeometry};
 
 use crate::{EffectSpace, EffectValue, EmitOn, ParticleEffect};
@@ -64,7 +64,10 @@ impl Variants {
         }
         self.known.retain(|_, variant| variant.strong_count() > 0);
         self.made += 1;
-        let program = programs.add(ClProgram::new("a particle effect", &*features.source));
+        // So that `0.5` in a snippet is a float.
+        let options = ClBuildOptions::new().option("-cl-single-precision-constant");
+        let program = programs
+            .add(ClProgram::new("a particle effect", &*features.source).with_options(options));
         let variant = Arc::new(Variant {
             id: self.made,
             step: ClKernel::new(program.clone(), "step_particles"),
@@ -80,10 +83,6 @@ impl Features {
     /// The words that each particle takes.
     pub fn arrays(&self) -> usize {
         self.columns.iter().map(|column| column.words).sum()
-    }
-
-    pub fn stores(&self, name: &str) -> bool {
-        self.columns.iter().any(|column| column.name == name)
     }
 
     fn of(effect: &ParticleEffect) -> Self {
@@ -181,6 +180,8 @@ impl Features {
             let _ = writeln!(self.source, "#define {name}(X){list}");
         }
         self.source += "#include <bevy_opencl/particles/step.clh>\n";
+        // `(1, 0, 0)` is a vector in the rest of an effect's file, but only `0` in C.
+        self.source += "#pragma clang diagnostic error \"-Wunused-value\"\n";
         // Last, so that a mistake in one shows no errors elsewhere.
         for (name, more, snippet) in [
             ("on_spawn", "", &effect.on_spawn),

@@ -93,8 +93,9 @@ impl ParticleStyle {
             require("flipbook.columns", vec![columns as f32], 1.0..=1024.0)?;
             require("flipbook.rows", vec![rows as f32], 1.0..=1024.0)?;
             require("flipbook.loops", vec![loops], 0.0..=1e6)?;
-            let texture = &self.texture;
-            ClErrorKind::require(texture.is_some(), "flipbook", "of a `texture`", texture)?;
+            self.texture
+                .as_ref()
+                .ok_or_else(|| ClErrorKind::invalid("flipbook", "needs a `texture`"))?;
         }
         match self.geometry {
             ParticleGeometry::Mesh(ref mesh) => mesh.validate("geometry")?,

@@ -51,13 +51,23 @@ impl ParticleEffect {
         check_values("properties", &self.properties)?;
         check_values("attributes", &self.attributes)?;
         self.style.validate().map_err(|error| error.within("style"))?;
+        let ParticleStyle { colors, sizes, rotations, .. } = &self.style;
+        ClErrorKind::require_range("style.colors", colors.iter().map(|key| key.0), 0.0..=1.0)?;
+        ClErrorKind::require_range("style.sizes", sizes.iter().map(|key| key.0), 0.0..=1.0)?;
+        ClErrorKind::require_range(
+            "style.rotations",
+            rotations.iter().map(|key| key.0),
+            0.0..=1.0,
+        )?;
         *sub_emitters += self.sub_emitters.len();
         length("sub_emitters", *sub_emitters)?;
         self.sub_emitters.iter().enumerate().try_for_each(|(index, SubEmitter { on, effect })| {
             let within = |error: ClErrorKind| error.within(format_args!("sub_emitters[{index}]"));
-            let can_happen = *on != EmitOn::Collision || self.collision.is_some();
-            ClErrorKind::require(can_happen, "on", "possible, given `collision`", on)
-                .map_err(within)?;
+            if *on == EmitOn::Collision && self.collision.is_none() {
+                let problem = "is `Collision`, so the parent needs a `collision`";
+                return Err(within(ClErrorKind::invalid("on", problem)));
+            }
+
             let checked = effect.check_tree(sub_emitters).and_then(|()| effect.check_as_child(*on));
             checked.map_err(|error| within(error.within("effect")))
         })

@@ -1,6 +1,6 @@
 //! Effects as RON text.
 
-use std::fmt;
+use std::{fmt, ops::RangeInclusive};
 
 use bevy::{
     asset::{AssetLoader, LoadContext, io::Reader},
@@ -80,6 +80,21 @@ impl ParticleEffect {
         let style = PrettyConfig::new().compact_ranges(true).escape_strings(false);
         options().to_string_pretty(&File { version: VERSION, effect: self }, style)
     }
+}
+
+pub(super) fn range_or_number<'de, D: serde::Deserializer<'de>>(
+    reader: D,
+) -> Result<RangeInclusive<f32>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a number, or a range such as `1..=2`")]
+    enum Written {
+        Number(f32),
+        Range(RangeInclusive<f32>),
+    }
+    Ok(match Written::deserialize(reader)? {
+        Written::Number(number) => number..=number,
+        Written::Range(range) => range,
+    })
 }
 
 fn parse(text: &str) -> Result<ParticleEffect, (usize, String)> {

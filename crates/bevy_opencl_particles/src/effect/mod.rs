@@ -6,8 +6,8 @@ mod pieces;
 
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
-use bevy::prelude::*;
-use bevy_opencl_style::{ParticleStyle, rgba};
+use bevy::{asset::UntypedAssetId, prelude::*};
+use bevy_opencl_style::{ParticleGeometry, ParticleStyle, rgba};
 use bevy_opencl_world::{ForceField, SimLayers};
 pub use file::EffectFileError;
 pub(crate) use file::EffectLoader;
@@ -39,6 +39,7 @@ pub struct ParticleEffect {
     /// Where they are born, and which way they head.
     pub shape: EmitterShape,
     /// Their speed in that direction.
+    #[serde(deserialize_with = "file::range_or_number")]
     pub speed: RangeInclusive<f32>,
     /// The direction is off by up to this angle.
     pub spread: f32,
@@ -53,12 +54,16 @@ pub struct ParticleEffect {
     /// They take its size.
     pub inherit_size: bool,
     /// The age at which they die.
+    #[serde(deserialize_with = "file::range_or_number")]
     pub lifetime: RangeInclusive<f32>,
     /// Multiplies the style's size.
+    #[serde(deserialize_with = "file::range_or_number")]
     pub scale: RangeInclusive<f32>,
     /// Their first rotation.
+    #[serde(deserialize_with = "file::range_or_number")]
     pub rotation: RangeInclusive<f32>,
     /// How fast that changes.
+    #[serde(deserialize_with = "file::range_or_number")]
     pub spin: RangeInclusive<f32>,
     /// Each takes one of these, which multiplies the style's colours.
     #[serde(with = "rgba::list")]
@@ -141,6 +146,17 @@ impl ParticleEffect {
         for (index, sub) in self.sub_emitters.iter_mut().enumerate() {
             sub.effect.for_each_part(&format!("{path}sub_emitters[{index}].effect."), visit);
         }
+    }
+
+    /// Those that it has handles to, each with its field.
+    pub(crate) fn linked_assets(&self) -> impl Iterator<Item = (&'static str, UntypedAssetId)> {
+        let shape = if let EmitterShape::Mesh(mesh) = &self.shape { mesh.id() } else { None };
+        let mesh =
+            if let ParticleGeometry::Mesh(mesh) = &self.style.geometry { mesh.id() } else { None };
+        let texture = self.style.texture.as_ref().and_then(|texture| texture.id());
+        let ids = [shape.map(Into::into), mesh.map(Into::into), texture.map(Into::into)];
+        let fields = ["shape", "style.geometry", "style.texture"].into_iter().zip(ids);
+        fields.filter_map(|(field, id)| Some((field, id?)))
     }
 
     pub(crate) fn emits_by_itself(&self) -> bool {
