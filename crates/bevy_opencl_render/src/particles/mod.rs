@@ -58,6 +58,11 @@ pub(crate) fn plugin(app: &mut App) {
     app.sub_app_mut(RenderApp)
         .init_resource::<extract::Entities>()
         .init_gpu_resource::<queue::Plans>()
+        // Early, since its submission to the GPU can then overlap other systems.
+        .add_systems(
+            Render,
+            queue::receive.run_if(queue::have_news).in_set(RenderSystems::PrepareAssets),
+        )
         .add_systems(Render, queue.run_if(queue::has_work))
         .add_systems(Render, prepare.in_set(RenderSystems::PrepareBindGroups));
 }

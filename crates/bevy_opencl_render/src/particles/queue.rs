@@ -50,16 +50,28 @@ pub(super) struct Camera<'a> {
 }
 
 /// Skipping a system spares the thread pool a task, which is most of what an idle plugin costs.
-pub(super) fn has_work(entities: Res<Entities>, streams: Res<Streams>, plans: Res<Plans>) -> bool {
-    !entities.visible.is_empty() || streams.have_news() || has_plans(plans)
+pub(super) fn has_work(entities: Res<Entities>, plans: Res<Plans>) -> bool {
+    !entities.visible.is_empty() || has_plans(plans)
 }
 
 pub(super) fn has_plans(plans: Res<Plans>) -> bool {
     plans.has_entities.contains(&true)
 }
 
+pub(super) fn have_news(streams: Res<Streams>) -> bool {
+    streams.have_news()
+}
+
+pub(super) fn receive(
+    mut streams: ResMut<Streams>,
+    drawable: Res<DrawableFrame>,
+    queue: Res<RenderQueue>,
+) {
+    streams.update(*drawable, &queue);
+}
+
 pub(super) fn queue_views(
-    (mut plans, mut streams): (ResMut<Plans>, ResMut<Streams>),
+    (mut plans, streams): (ResMut<Plans>, Res<Streams>),
     (mut splat_queue, mut surface_queue): (splats::Queue, surfaces::Queue),
     mut phases_3d: ResMut<ViewSortedRenderPhases<Transparent3d>>,
     mut phases_2d: ResMut<ViewSortedRenderPhases<Transparent2d>>,
@@ -69,9 +81,8 @@ pub(super) fn queue_views(
         Option<&RenderLayers>,
     )>,
     (device, queue): (Res<RenderDevice>, Res<RenderQueue>),
-    (drawable, entities): (Res<DrawableFrame>, Res<Entities>),
+    entities: Res<Entities>,
 ) {
-    streams.update(*drawable, &queue);
     let (plans, limits) = (&mut *plans, device.limits());
     (plans.is_idle, plans.window) = (entities.visible.is_empty(), tables::window(&limits));
     plans.has_entities = [!plans.is_idle, plans.has_entities[0]];

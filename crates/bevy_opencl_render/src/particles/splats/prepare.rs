@@ -12,7 +12,7 @@ use bevy::{
 
 use super::pipelines::{Pipelines, ViewPipelines};
 use crate::particles::{
-    buffers::{Resizing, Table},
+    buffers::{BindGroups, Resizing, Table},
     queue::Plans,
 };
 
@@ -33,6 +33,7 @@ pub(super) fn grid(size: UVec2, width: u32) -> UVec2 {
 #[derive(Resource, Default)]
 pub(in crate::particles) struct Scratch {
     pub(super) views: EntityHashMap<ViewDraw>,
+    groups: BindGroups,
     tables: Vec<Table>,
     // Views are drawn one after another, so they share these.
     light: Resizing,
@@ -70,6 +71,7 @@ pub(in crate::particles) fn prepare(
     (device, queue, cache): (Res<RenderDevice>, Res<RenderQueue>, Res<PipelineCache>),
 ) {
     scratch.views.clear();
+    scratch.groups.next_frame();
     if plans.is_idle {
         *scratch = Scratch::default();
     }
@@ -77,7 +79,7 @@ pub(in crate::particles) fn prepare(
     let Some((view_uniform, [styles, keys])) = view_uniform.zip(plans.styles.as_ref()) else {
         return;
     };
-    let Scratch { views: draws, tables, light, tiles, cells, quad_lists } = &mut *scratch;
+    let Scratch { views: draws, groups, tables, light, tiles, cells, quad_lists } = &mut *scratch;
 
     let most_squares = |width| {
         let splatting = plans.splats.values().filter(|plan| plan.splats);
@@ -101,9 +103,8 @@ pub(in crate::particles) fn prepare(
     };
     let quad_lists: Vec<_> = quad_lists.iter_mut().enumerate().map(fit_list).collect();
 
-    let bind = |layout, entries: &[wgpu::BindGroupEntry]| {
-        device.create_bind_group("opencl_particles", &cache.get_bind_group_layout(layout), entries)
-    };
+    let mut bind =
+        |layout, entries: &[wgpu::BindGroupEntry]| groups.get((&device, &cache), layout, entries);
     let mut tables = tables.iter_mut();
     for (&entity, plan) in &plans.splats {
         let Ok((offset, depth)) = views.get(entity) else { continue };

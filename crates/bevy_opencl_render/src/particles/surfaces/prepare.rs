@@ -4,7 +4,6 @@ use std::{ops::Range, sync::Arc};
 
 use bevy::{
     ecs::{entity::EntityHashMap, system::SystemParam},
-    platform::collections::HashMap,
     prelude::*,
     render::{
         mesh::{RenderMesh, RenderMeshBufferInfo, allocator::MeshAllocator},
@@ -21,16 +20,16 @@ use super::{
     pipelines::{Pipelines, material_layout},
     queue::Call,
 };
-use crate::particles::{buffers::Table, queue::Plans};
-
-type GroupKey = (Option<(TextureViewId, SamplerId)>, Option<TextureViewId>);
+use crate::particles::{
+    buffers::{BindGroups, Table},
+    queue::Plans,
+};
 
 #[derive(Resource)]
 pub(in crate::particles) struct Prepared {
     pub(super) views: EntityHashMap<Arc<ViewCalls>>,
     tables: Vec<Table>,
-    /// Those of the last frame.
-    material_groups: HashMap<GroupKey, BindGroup>,
+    groups: BindGroups,
     /// Of one instance's quads, and then of its band.
     indices: Buffer,
 }
@@ -70,7 +69,7 @@ impl FromWorld for Prepared {
                 contents: bytemuck::cast_slice(&Vec::from_iter(quads(4).chain(quads(2)))),
                 usage: BufferUsages::INDEX,
             });
-        Self { views: default(), tables: Vec::new(), material_groups: default(), indices }
+        Self { views: default(), tables: Vec::new(), groups: default(), indices }
     }
 }
 
@@ -89,25 +88,28 @@ pub(in crate::particles) fn prepare(
     (sources, view_uniforms): (Sources, Res<ViewUniforms>),
     depths: Query<&ViewDepthTexture>,
 ) {
-    let Prepared { views, tables, material_groups, indices } = &mut *prepared;
+    let Prepared { views, tables, groups, indices } = &mut *prepared;
     views.clear();
     tables.resize_with(plans.surfaces.iter().map(|plan| plan.batches.list.len()).sum(), default);
-    let (old_groups, mut tables) = (std::mem::take(material_groups), tables.iter_mut());
+    if plans.is_idle {
+        *groups = default();
+    }
+    groups.next_frame();
+    let mut tables = tables.iter_mut();
     let Some((view, [styles, keys])) = view_uniforms.uniforms.binding().zip(plans.styles.as_ref())
     else {
         return;
     };
     let device = &*sources.device;
     for plan in &plans.surfaces {
-        let layout = sources.cache.get_bind_group_layout(&pipelines.particles_layout);
         let batch_groups = plan.batches.list.iter().zip(&mut tables).map(|(batch, table)| {
             let table = table.set(device, &queue, &batch.table(0.0));
             let [table, styles, keys] = [&table, styles, keys].map(wgpu::Buffer::as_entire_binding);
             let (records, order) = (batch.records(plans.window), batch.order(plans.window));
             let entries = (view.clone(), records, table, styles, keys, order);
-            device.create_bind_group(
-                "opencl_surfaces",
-                &layout,
+            groups.get(
+                (device, &sources.cache),
+                &pipelines.particles_layout,
                 &BindGroupEntries::sequential(entries),
             )
         });
@@ -123,16 +125,13 @@ pub(in crate::particles) fn prepare(
             } else {
                 None
             };
-            let key =
-                (image.map(|it| (it.texture_view.id(), it.sampler.id())), depth.map(|it| it.id()));
-            let group = material_groups.entry(key).or_insert_with(|| {
-                let create = || sources.material_group(material, plan.target.samples, image, depth);
-                old_groups.get(&key).cloned().unwrap_or_else(create)
-            });
+            let layout = material_layout(material.shading, plan.target.samples);
+            let group =
+                groups.get((device, &sources.cache), &layout, &material_entries(image, depth));
             Some(ReadyCall {
                 pipeline,
                 is_lit: material.shading.is_lit,
-                groups: [batch_groups[batch].clone(), group.clone()],
+                groups: [batch_groups[batch].clone(), group],
                 geometry: sources.geometry(material, indices)?,
                 instances: instances.clone(),
             })
@@ -142,6 +141,20 @@ pub(in crate::particles) fn prepare(
         let calls = Arc::new(ViewCalls { runs, depth_copy });
         views.extend(plan.views.iter().map(|view| (*view, calls.clone())));
     }
+}
+
+fn material_entries<'a>(
+    image: Option<&'a GpuImage>,
+    depth: Option<&'a TextureView>,
+) -> Vec<BindGroupEntry<'a>> {
+    let resources = [
+        image.map(|image| image.texture_view.into_binding()),
+        image.map(|image| image.sampler.into_binding()),
+        depth.map(IntoBinding::into_binding),
+    ];
+    let entry =
+        |(resource, binding): (Option<_>, _)| Some(BindGroupEntry { binding, resource: resource? });
+    resources.into_iter().zip(0..).filter_map(entry).collect()
 }
 
 fn describe_copy(depth: &Texture) -> TextureDescriptor<'static> {
@@ -171,26 +184,6 @@ impl Sources<'_> {
             error_once!("particles are not drawn: their `texture` must be one filterable 2D image");
         }
         suits.then_some(image)
-    }
-
-    fn material_group(
-        &self,
-        material: Material,
-        samples: u32,
-        image: Option<&GpuImage>,
-        depth: Option<&TextureView>,
-    ) -> BindGroup {
-        let resources = [
-            image.map(|image| image.texture_view.into_binding()),
-            image.map(|image| image.sampler.into_binding()),
-            depth.map(IntoBinding::into_binding),
-        ];
-        let entry = |(resource, binding): (Option<_>, _)| {
-            Some(BindGroupEntry { binding, resource: resource? })
-        };
-        let entries = Vec::from_iter(resources.into_iter().zip(0..).filter_map(entry));
-        let layout = self.cache.get_bind_group_layout(&material_layout(material.shading, samples));
-        self.device.create_bind_group("opencl_surfaces_material", &layout, &entries)
     }
 
     fn geometry(&self, material: Material, indices: &Buffer) -> Option<Geometry> {
