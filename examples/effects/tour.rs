@@ -13,7 +13,7 @@ fn views() -> [(&'static str, Vec3, Vec3); 7] {
     [
         ("all", vec3(0.0, 4.2, 0.0), vec3(0.0, -1.4, 17.0)),
         ("fire", FIRE + Vec3::Y * 1.7, vec3(-0.5, 0.4, 5.2)),
-        ("fireworks", FIREWORKS + Vec3::Y * 11.0, vec3(0.0, -8.0, 20.0)),
+        ("fireworks", FIREWORKS + Vec3::Y * 11.0, vec3(2.0, -4.0, 17.0)),
         ("rain", HUT + Vec3::Y * 1.6, vec3(-3.8, 2.2, 6.0)),
         ("sparks", GRINDER + vec3(1.7, 0.7, -0.5), vec3(0.6, 1.6, 5.2)),
         ("ribbons", RIBBONS, vec3(6.0, 1.0, 4.0)),
