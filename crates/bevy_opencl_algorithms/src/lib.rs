@@ -1,4 +1,5 @@
-//! Sort, scan, reduce and compact, and the OpenCL C headers that kernels include. It needs no Bevy.
+//! Sort, scan, reduce, compact and a neighbour grid, and the OpenCL C headers that kernels include.
+//! It needs no Bevy.
 //!
 //! Each algorithm is one [`Command`](bevy_opencl_runtime::Command), for a queue on any device. A
 //! [`Sorter`] sorts host slices.
@@ -16,12 +17,14 @@
 #![forbid(unsafe_code)]
 
 mod form;
+mod grid;
 mod number;
 mod scan;
 mod sort;
 mod sorter;
 
 pub use form::MAX_ELEMENTS;
+pub use grid::{GridCells, NeighborGrid};
 pub use number::Number;
 pub use scan::{Combine, compact, inclusive_scan, reduce, scan};
 pub use sort::{sort, sort_pairs};
@@ -35,6 +38,8 @@ pub const HEADERS: &[(&str, &str)] = &[
     ("bevy_opencl/matrix.clh", include_str!("headers/matrix.clh")),
     ("bevy_opencl/quaternion.clh", include_str!("headers/quaternion.clh")),
     ("bevy_opencl/search.clh", include_str!("headers/search.clh")),
+    ("bevy_opencl/cells.clh", include_str!("headers/cells.clh")),
+    ("bevy_opencl/neighbors.clh", include_str!("headers/neighbors.clh")),
 ];
 
 /// `source` with all the [`HEADERS`] before it, for a program that is built without Bevy's assets.

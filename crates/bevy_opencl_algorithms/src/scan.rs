@@ -123,7 +123,7 @@ fn check_single<T>(name: &str, slice: &BufferSlice<T>) -> Result<()> {
     Error::require(len == 1, format_args!("the {name} takes one element, and not {len}"))
 }
 
-type Use = (bevy_opencl_runtime::UntypedBuffer, Access);
+pub(crate) type Use = (bevy_opencl_runtime::UntypedBuffer, Access);
 
 fn reads<T>(slice: &BufferSlice<T>) -> Use {
     (slice.buffer().clone(), Access::Read)

@@ -312,3 +312,67 @@ fn the_headers_serve_a_program_without_bevy() {
     queue.run([Command::launch(kernel, NdRange::linear(1), args)]).unwrap();
     assert_eq!(queue.read(&out).unwrap().slice::<u32>().unwrap(), [0x6627_e8d5]);
 }
+
+/// For each point, how many neighbours the grid finds, and the sum of their indices.
+fn neighbors_by_grid(queue: &Queue, points: &[[f32; 3]], radius: f32) -> Vec<[u32; 2]> {
+    let source = "
+        kernel void near(global const float *points, global uint2 *found, NEIGHBOR_GRID_PARAMETERS) {
+            const uint own = nth_in_grid(NEIGHBOR_GRID, get_global_id(0));
+            NeighborSearch search = neighbors_of(NEIGHBOR_GRID, vload3(own, points));
+            for (Neighbor neighbor; next_neighbor(&search, &neighbor);) {
+                found[own] += (uint2)(1, neighbor.index);
+            }
+        }";
+    let kernel =
+        Program::build(queue.context().unwrap(), &with_headers(source)).unwrap().kernel("near");
+    let (on_device, found) = (Buffer::from_vec(points.to_vec()), Buffer::zeroed(points.len()));
+    let grid = NeighborGrid::new(radius, points.len() + 7).unwrap();
+    let mut args = Args::new().with("points", &on_device).with("found", &found);
+    grid.add_to(&mut args);
+    let search = Command::launch(kernel.unwrap(), NdRange::linear(points.len()), args);
+    queue.run([grid.build(&on_device).unwrap(), search]).unwrap();
+    read(queue, &found)
+}
+
+/// Coordinates have few bits, so distances are exact on every device.
+fn check_grid(queue: &Queue, count: usize, center: f32, extent: [i32; 3]) {
+    let (mut rng, radius) = (Rng::with_seed(count as u64), 0.75);
+    let mut point = || extent.map(|half| center + rng.i32(-half..=half) as f32 / 16.0);
+    let mut points = Vec::from_iter((0..count).map(|_| point()));
+    points.extend([[f32::NAN, 0.0, 0.0], [0.0, f32::INFINITY, 0.0], [3e30; 3], [3e30; 3]]);
+    let by_brute_force = |own: &[f32; 3]| {
+        let square = |other: &[f32; 3]| (0..3).map(|at| (other[at] - own[at]).powi(2)).sum::<f32>();
+        let near = points.iter().zip(0..).filter(|(other, _)| square(other) <= radius * radius);
+        near.fold([0, 0], |[count, sum], (_, index)| [count + 1, sum + index])
+    };
+    let expected = Vec::from_iter(points.iter().map(by_brute_force));
+    assert_same_bits(&neighbors_by_grid(queue, &points, radius), &expected);
+}
+
+#[test]
+fn the_grid_finds_what_brute_force_does() {
+    let queue = queue(KernelStyle::Auto);
+    check_grid(&queue, 0, 0.0, [1; 3]);
+    check_grid(&queue, 3001, 0.0, [60; 3]);
+    check_grid(&queue, 5000, -3.0, [0; 3]);
+    check_grid(&queue, 4000, 10_000.0, [900, 8, 30]);
+    check_grid(&queue, 6000, 0.0, [600; 3]);
+    check_grid(&queue, 2000, -786_430.0, [50; 3]);
+}
+
+#[test]
+fn a_small_grid_is_right() {
+    check_grid(&queue(KernelStyle::Auto), 100, 0.0, [20; 3]);
+}
+
+#[test]
+fn a_grid_refuses_bad_input_by_name() {
+    let error = |result: Result<Command>| result.err().unwrap().to_string();
+    for radius in [0.0, -1.0, f32::NAN, f32::INFINITY] {
+        assert!(NeighborGrid::new(radius, 1).unwrap_err().to_string().contains("radius"));
+    }
+    assert!(NeighborGrid::new(1.0, usize::MAX).unwrap_err().to_string().contains("limit"));
+    let grid = NeighborGrid::new(1.0, 10).unwrap();
+    assert!(error(grid.build(&Buffer::<[f32; 4]>::zeroed(11))).contains("11 points"));
+    assert!(error(grid.build(&Buffer::<[f32; 2]>::zeroed(1))).contains("position"));
+}
