@@ -3,12 +3,12 @@ use std::{fmt, sync::Arc};
 use bevy::prelude::*;
 use bevy_opencl_ecs::ClErrorKind;
 
-use crate::{MAX_MAGNITUDE, SimLayers};
+use crate::{MAX_MAGNITUDE, SimClock, SimLayers};
 
 /// 4096 along each side, and one more for the edge.
 const MAX_HEIGHTS: usize = 4097 * 4097;
 
-/// A shape that the simulations of its [`SimLayers`] collide with. They do not push it back.
+/// A shape that the simulations of its [`SimLayers`] collide with. They do not move it.
 ///
 /// It follows its entity's transform, and strikes what lies on its way from one step to the next.
 /// Spheres and capsules take the largest scale of the axes that they are round in, as do cylinders.
@@ -36,13 +36,38 @@ pub enum SimCollider {
 /// Remembers where a [`SimCollider`] was at the last step.
 #[derive(Component, Clone, Debug, Default)]
 pub struct ColliderMotion {
-    pub(crate) last_pose: Option<Transform>,
+    /// At the start and the end of the last frame.
+    pub(crate) frame: Option<[Transform; 2]>,
+    pub(crate) has_jumped: bool,
+    /// At the end of a fixed step, with that step's number.
+    pub(crate) fixed: Option<(u64, Transform)>,
 }
 
 impl ColliderMotion {
     /// Says that the collider has jumped to its place, so that it strikes nothing on the way.
     pub fn teleported(&mut self) {
-        self.last_pose = None;
+        (self.has_jumped, self.fixed) = (true, None);
+    }
+
+    /// Its poses at the ends of the steps that are due, which lie within frames.
+    pub(crate) fn over_fixed_steps(
+        &mut self,
+        clock: &SimClock,
+        unbroken_from: u64,
+    ) -> Option<[Transform; 2]> {
+        let ([from, to], share) = (self.frame?, clock.share_of_frame);
+        let pose = if from == to || share == 1.0 {
+            to
+        } else {
+            Transform {
+                translation: from.translation.lerp(to.translation, share),
+                rotation: from.rotation.slerp(to.rotation, share),
+                scale: to.scale,
+            }
+        };
+        let before = self.fixed.replace((clock.steps(), pose));
+        let before = before.filter(|(step, _)| *step >= unbroken_from);
+        Some([before.map_or(pose, |(_, pose)| pose), pose])
     }
 }
 

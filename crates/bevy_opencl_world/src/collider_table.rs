@@ -8,14 +8,15 @@ use bevy_opencl_ecs::{ClErrorKind, ClQueue};
 use bytemuck::{Pod, Zeroable};
 
 use crate::{
-    ColliderMotion, MAX_MAGNITUDE, MeshCache, Samples, SimCollider, SimLayers, SimWorld, hierarchy,
+    ColliderMotion, FixedStepCollisions, MAX_MAGNITUDE, MeshCache, Samples, SimClock, SimCollider,
+    SimLayers, SimWorld, hierarchy,
     mesh::MeshSurface,
     placement::{Placements, pose_of},
 };
 
 const NO_FIELD: u32 = u32::MAX;
 
-/// `Collider` in `shapes.clh`, which documents the fields.
+/// `Collider` in `world.clh`, which documents the fields.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct DeviceCollider {
@@ -30,7 +31,13 @@ pub(crate) struct DeviceCollider {
     counts: UVec2,
 }
 
-/// `ColliderKind` in `shapes.clh`.
+impl DeviceCollider {
+    pub fn entity(&self) -> Entity {
+        Entity::from_bits(bytemuck::cast(self.entity))
+    }
+}
+
+/// `ColliderKind` in `world.clh`.
 enum Kind {
     Plane,
     Capsule,
@@ -43,14 +50,18 @@ enum Kind {
 #[derive(Default)]
 pub(crate) struct Gathered {
     entities: usize,
-    generation: u32,
+    /// Of the samples, and of the meshes.
+    generation: [u32; 2],
     /// Something moved or was not ready, so the next step's rows differ even with no change.
     is_unsettled: bool,
     /// The surface of the hierarchy's boxes when it was last built.
     built_area: f32,
+    /// The fixed steps are followed with no gap from this one on.
+    unbroken_from: u64,
 }
 
-pub(crate) fn gather(
+/// Gathers the colliders' motion over the frame, and then, if `IS_FIXED`, over its fixed steps.
+pub(crate) fn gather<const IS_FIXED: bool>(
     mut last: Local<Gathered>,
     (mut world, mut queue): (ResMut<SimWorld>, ResMut<ClQueue>),
     (mut surfaces, meshes): (ResMut<MeshCache<MeshSurface>>, Res<Assets<Mesh>>),
@@ -62,26 +73,46 @@ pub(crate) fn gather(
             Or<(Changed<SimCollider>, Changed<GlobalTransform>, Changed<SimLayers>)>,
         ),
     >,
-    placements: Placements,
+    (placements, clock): (Placements, Res<SimClock>),
+    users: Query<(), With<FixedStepCollisions>>,
 ) {
-    let (entities, generation) = (colliders.count(), world.samples.generation);
-    let is_same = (last.entities, last.generation) == (entities, generation) && changed.is_empty();
-    if is_same && !last.is_unsettled && !surfaces.has_changed() {
+    let SimWorld { samples, colliders: sets, .. } = &mut *world;
+    let set = &mut sets[usize::from(IS_FIXED)];
+    if IS_FIXED && users.is_empty() {
+        *last = Gathered { unbroken_from: clock.steps() + 1, is_unsettled: true, ..default() };
+        *set = default();
+        return;
+    }
+    last.is_unsettled |= !changed.is_empty();
+    if IS_FIXED && clock.steps_due() == 0 {
+        return;
+    }
+    let (entities, generation) = (colliders.count(), [samples.generation, surfaces.edits]);
+    if (last.entities, last.generation) == (entities, generation) && !last.is_unsettled {
         return;
     }
     *last = Gathered { entities, generation, is_unsettled: false, ..*last };
     let (mut planes, mut bounded, mut boxes) = (Vec::new(), Vec::new(), Vec::new());
     for (entity, collider, transform, layers, mut motion) in &mut colliders {
-        let before = motion.last_pose.take();
-        let row = pose_of(&placements.of(entity, transform, before.is_none())).and_then(|pose| {
-            let poses = [before.unwrap_or(pose), *motion.last_pose.insert(pose)];
+        let poses = if IS_FIXED {
+            // Otherwise its transform has just been reported.
+            let Some(poses) = motion.over_fixed_steps(&clock, last.unbroken_from) else { continue };
+            Ok(poses)
+        } else {
+            let has_jumped = std::mem::take(&mut motion.has_jumped);
+            let before = motion.frame.take().filter(|_| !has_jumped).map(|[_, pose]| pose);
+            pose_of(&placements.of(entity, transform, before.is_none()))
+                .map(|pose| *motion.frame.insert([before.unwrap_or(pose), pose]))
+        };
+        let row = poses.and_then(|poses| {
             let surface = match collider {
                 SimCollider::Mesh(mesh) => surfaces.get(mesh.id(), &meshes, MeshSurface::new)?,
                 _ => None,
             };
             let is_baking = surface.is_some_and(|surface| surface.distances().is_none());
-            last.is_unsettled |= poses[0] != pose || is_baking;
-            row_of(collider, surface, poses, &mut world.samples)
+            let has_arrived = motion.frame.is_some_and(|[_, now]| poses == [now; 2]);
+            last.is_unsettled |= !has_arrived || is_baking;
+            row_of(collider, surface, poses, samples)
         });
         match row {
             Ok(Some((mut row, bounds))) => {
@@ -93,19 +124,21 @@ pub(crate) fn gather(
             Err(error) => queue.report(Some(entity), error),
         }
     }
-    surfaces.drop_unasked();
+    if !IS_FIXED {
+        surfaces.drop_unasked();
+    }
 
     // New boxes in the old hierarchy cost little, until they have drifted apart.
-    let mut nodes = world.nodes.rows.clone();
+    let mut nodes = set.nodes.rows.clone();
     let has_shape = nodes.len() + 1 == 2 * boxes.len();
     if !has_shape || hierarchy::refit(&mut nodes, &boxes) > 1.5 * last.built_area {
         nodes = hierarchy::build(&boxes);
         last.built_area = hierarchy::refit(&mut nodes, &boxes);
     }
-    world.plane_count = planes.len() as u32;
+    set.plane_count = planes.len() as u32;
     planes.append(&mut bounded);
-    world.colliders.set(planes);
-    world.nodes.set(nodes);
+    set.table.set(planes);
+    set.nodes.set(nodes);
 }
 
 /// Also its bounds over the step, unless it is a plane. `None` while its mesh loads.

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 
 const NO_ITEM: u32 = u32::MAX;
 
-/// `next_item` in `shapes.clh` reads these.
+/// `next_item` in `triangles.clh` reads these.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Node {

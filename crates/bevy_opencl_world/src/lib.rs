@@ -1,7 +1,8 @@
 //! What all simulations share. Force fields and colliders are entities, which are gathered into
-//! device buffers for each step.
+//! device buffers for each step. Physics also shares a clock.
 #![forbid(unsafe_code)]
 
+mod clock;
 mod collider;
 mod collider_table;
 mod field;
@@ -14,19 +15,20 @@ mod sim_world;
 
 use bevy::prelude::*;
 use bevy_opencl_ecs::{ClHeaders, ClPostUpdate, ClSystems};
+pub use clock::{FixedStepCollisions, SimClock};
 pub use collider::{ColliderMotion, Heightfield, SimCollider};
 pub use field::{FieldReach, ForceField, KillRegion, PlacedField};
 pub use grid::VectorGrid;
-pub use mesh::MeshCache;
-pub use placement::Placements;
+pub use mesh::{MeshCache, triangles_of};
+pub use placement::{Placements, pose_of};
 pub use samples::Samples;
 pub use sim_world::{SimLayers, SimWorld};
 
 /// The names that most users need.
 pub mod prelude {
     pub use crate::{
-        ColliderMotion, FieldReach, ForceField, Heightfield, KillRegion, SimCollider, SimLayers,
-        VectorGrid,
+        ColliderMotion, FieldReach, ForceField, Heightfield, KillRegion, SimClock, SimCollider,
+        SimLayers, VectorGrid,
     };
 }
 
@@ -49,15 +51,21 @@ impl Plugin for ClWorldPlugin {
         let mut headers = app.world_mut().resource_mut::<ClHeaders>();
         headers.add("bevy_opencl/world.clh", include_str!("headers/world.clh"));
         headers.add("bevy_opencl/forces.clh", include_str!("headers/forces.clh"));
+        headers.add("bevy_opencl/triangles.clh", include_str!("headers/triangles.clh"));
+        headers.add("bevy_opencl/walls.clh", include_str!("headers/walls.clh"));
         headers.add("bevy_opencl/shapes.clh", include_str!("headers/shapes.clh"));
         headers.add("bevy_opencl/colliders.clh", include_str!("headers/colliders.clh"));
-        let gather = (sim_world::gather_fields, collider_table::gather, sim_world::upload);
+        let colliders = (collider_table::gather::<false>, collider_table::gather::<true>).chain();
+        let gather = (sim_world::gather_fields, colliders, sim_world::upload);
         app.init_resource::<SimWorld>()
+            .init_resource::<SimClock>()
             .add_plugins(MeshCache::<mesh::MeshSurface>::plugin)
             .add_observer(sim_world::upload_again_if_reset)
             .add_systems(
                 ClPostUpdate,
-                gather.chain().run_if(sim_world::is_in_use).in_set(ClSystems::Prepare),
+                (clock::tick, gather.chain().run_if(sim_world::is_in_use))
+                    .chain()
+                    .in_set(ClSystems::Prepare),
             )
             // Again, in case a launch that waits for its build has since taken hold of a buffer.
             .add_systems(

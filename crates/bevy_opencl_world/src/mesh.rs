@@ -17,14 +17,15 @@ use crate::{
 const MAX_TRIANGLES: usize = 4_000_000;
 /// A larger collider is prepared in the background, and acts from a few frames later.
 const MOST_TRIANGLES_AT_ONCE: usize = 20_000;
-/// Along each axis of a distance field. It matches `shapes.clh`.
+/// Along each axis of a distance field. It matches `world.clh`.
 const FIELD_CELLS: u32 = 32;
 
 /// Something made from each mesh's triangles, and made again when the mesh changes.
 #[derive(Resource)]
 pub struct MeshCache<T> {
     entries: HashMap<AssetId<Mesh>, Entry<T>>,
-    has_changed: bool,
+    /// Counts the changes to meshes that are in use.
+    pub(crate) edits: u32,
 }
 
 struct Entry<T> {
@@ -35,7 +36,7 @@ struct Entry<T> {
 
 impl<T> Default for MeshCache<T> {
     fn default() -> Self {
-        Self { entries: default(), has_changed: false }
+        Self { entries: default(), edits: 0 }
     }
 }
 
@@ -49,7 +50,7 @@ impl<T: Send + Sync + 'static> MeshCache<T> {
                     && let Some(entry) = cache.entries.get_mut(id)
                 {
                     entry.is_stale = true;
-                    cache.has_changed = true;
+                    cache.edits = cache.edits.wrapping_add(1);
                 }
             }
         };
@@ -75,16 +76,12 @@ impl<T: Send + Sync + 'static> MeshCache<T> {
 
     /// Forgets the meshes that have not been asked for since the last call.
     pub fn drop_unasked(&mut self) {
-        self.has_changed = false;
         self.entries.retain(|_, entry| std::mem::take(&mut entry.was_asked_for));
-    }
-
-    pub(crate) fn has_changed(&self) -> bool {
-        self.has_changed
     }
 }
 
-fn triangles_of(mesh: &Mesh) -> Result<Vec<[Vec3; 3]>, ClErrorKind> {
+/// The triangles of a mesh that have any area.
+pub fn triangles_of(mesh: &Mesh) -> Result<Vec<[Vec3; 3]>, ClErrorKind> {
     let unreadable = |error| ClErrorKind::invalid("Mesh", format!("cannot be read: {error}"));
     let is_unindexed = mesh.primitive_topology() == PrimitiveTopology::TriangleList
         && mesh.try_indices_option().is_ok_and(|indices| indices.is_none());

@@ -22,7 +22,8 @@ impl Placements<'_, '_> {
     }
 }
 
-pub(crate) fn pose_of(transform: &GlobalTransform) -> Result<Transform, ClErrorKind> {
+/// A transform taken apart, or the error that says why it cannot be simulated.
+pub fn pose_of(transform: &GlobalTransform) -> Result<Transform, ClErrorKind> {
     let pose = transform.compute_transform();
     let is_sound = pose.is_finite() && pose.translation.abs().max_element() <= MAX_MAGNITUDE;
     let rule = "finite, within 1e9 of the origin, and of a scale other than 0";

@@ -38,20 +38,41 @@ pub struct SimWorld {
     /// Grids, heights and triangles.
     pub samples: Samples,
     fields: Mirror<PlacedField>,
+    /// As they move over the frame, and over its fixed steps.
+    pub(crate) colliders: [Colliders; 2],
+}
+
+#[derive(Default)]
+pub(crate) struct Colliders {
     /// Planes come first, and are not among the nodes.
-    pub(crate) colliders: Mirror<DeviceCollider>,
-    pub(crate) plane_count: u32,
-    pub(crate) nodes: Mirror<Node>,
+    pub table: Mirror<DeviceCollider>,
+    pub plane_count: u32,
+    pub nodes: Mirror<Node>,
 }
 
 impl SimWorld {
     /// Sets the arguments for `SIM_WORLD_PARAMETERS`, of `<bevy_opencl/world.clh>`. Call it every
     /// frame, after `ClSystems::Prepare`.
     pub fn add_to(&self, args: &mut KernelArgs) {
-        let counts = [self.fields.rows.len(), self.plane_count as usize, self.nodes.rows.len(), 0];
+        self.add_with(&self.colliders[0], args);
+    }
+
+    /// The same for an entity with [`FixedStepCollisions`](crate::FixedStepCollisions). Phases 0 to
+    /// 1 are then the [steps that are due](crate::SimClock::steps_due).
+    pub fn add_fixed_to(&self, args: &mut KernelArgs) {
+        self.add_with(&self.colliders[1], args);
+    }
+
+    /// The entity of each collider row in those arguments.
+    pub fn fixed_colliders(&self) -> impl ExactSizeIterator<Item = Entity> {
+        self.colliders[1].table.rows.iter().map(DeviceCollider::entity)
+    }
+
+    fn add_with(&self, Colliders { table, plane_count, nodes }: &Colliders, args: &mut KernelArgs) {
+        let counts = [self.fields.rows.len(), *plane_count as usize, nodes.rows.len(), 0];
         args.set("world_fields", self.fields.table.buffer());
-        args.set("world_colliders", self.colliders.table.buffer());
-        args.set("world_nodes", self.nodes.table.buffer());
+        args.set("world_colliders", table.table.buffer());
+        args.set("world_nodes", nodes.table.buffer());
         args.set("world_samples", self.samples.buffer());
         args.set("world_counts", UVec4::from(counts.map(|count| count as u32)));
     }
@@ -96,7 +117,8 @@ pub(crate) fn is_in_use(
     world: Res<SimWorld>,
     entities: Query<(), Or<(With<ForceField>, With<SimCollider>)>>,
 ) -> bool {
-    let is_empty = world.fields.rows.is_empty() && world.colliders.rows.is_empty();
+    let is_empty =
+        world.fields.rows.is_empty() && world.colliders.iter().all(|it| it.table.rows.is_empty());
     !(is_empty && world.samples.buffer().is_empty() && entities.is_empty())
 }
 
@@ -127,11 +149,16 @@ pub(crate) fn gather_fields(
 pub(crate) fn upload(mut world: ResMut<SimWorld>, mut queue: ResMut<ClQueue>) -> Result {
     world.samples.upload(&mut queue)?;
     world.fields.upload(&mut queue)?;
-    world.colliders.upload(&mut queue)?;
-    Ok(world.nodes.upload(&mut queue)?)
+    for Colliders { table, nodes, .. } in &mut world.colliders {
+        table.upload(&mut queue).and(nodes.upload(&mut queue))?;
+    }
+    Ok(())
 }
 
 pub(crate) fn upload_again_if_reset(_: On<ClDeviceLost>, mut world: ResMut<SimWorld>) {
     world.samples.forget_uploads();
-    (world.fields.is_stale, world.colliders.is_stale, world.nodes.is_stale) = (true, true, true);
+    world.fields.is_stale = true;
+    for Colliders { table, nodes, .. } in &mut world.colliders {
+        (table.is_stale, nodes.is_stale) = (true, true);
+    }
 }
