@@ -5,9 +5,11 @@ use bevy::app::{PluginGroup, PluginGroupBuilder};
 pub use bevy_opencl_ecs::*;
 #[cfg(feature = "particles")]
 pub use bevy_opencl_particles as particles;
+#[cfg(feature = "physics")]
+pub use bevy_opencl_physics as physics;
 #[cfg(feature = "render")]
 pub use bevy_opencl_render as render;
-#[cfg(feature = "particles")]
+#[cfg(any(feature = "particles", feature = "physics"))]
 pub use bevy_opencl_world as world;
 
 /// The names that most users need.
@@ -15,9 +17,11 @@ pub mod prelude {
     pub use bevy_opencl_ecs::prelude::*;
     #[cfg(feature = "particles")]
     pub use bevy_opencl_particles::prelude::*;
+    #[cfg(feature = "physics")]
+    pub use bevy_opencl_physics::prelude::*;
     #[cfg(feature = "render")]
     pub use bevy_opencl_render::prelude::*;
-    #[cfg(feature = "particles")]
+    #[cfg(any(feature = "particles", feature = "physics"))]
     pub use bevy_opencl_world::prelude::*;
 
     pub use crate::OpenClPlugins;
@@ -34,8 +38,12 @@ impl PluginGroup for OpenClPlugins {
         let group = group.add(render::ClRenderPlugin);
         #[cfg(feature = "overlay")]
         let group = group.add(render::ClOverlayPlugin);
+        #[cfg(any(feature = "particles", feature = "physics"))]
+        let group = group.add(world::ClWorldPlugin);
         #[cfg(feature = "particles")]
-        let group = group.add(world::ClWorldPlugin).add(particles::ClParticlesPlugin);
+        let group = group.add(particles::ClParticlesPlugin);
+        #[cfg(feature = "physics")]
+        let group = group.add(physics::ClPhysicsPlugin);
         group
     }
 }
@@ -49,6 +57,7 @@ impl PluginGroup for OpenClPlugins {
 #[doc = include_str!("../docs/memory.md")]
 #[doc = include_str!("../docs/outputs.md")]
 #[doc = include_str!("../docs/algorithms.md")]
+#[doc = include_str!("../docs/neighbors.md")]
 #[doc = include_str!("../docs/queues.md")]
 #[doc = include_str!("../docs/particles.md")]
 #[doc = include_str!("../docs/drawing.md")]

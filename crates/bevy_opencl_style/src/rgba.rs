@@ -1,5 +1,18 @@
 //! Colours in files, as `(red, green, blue, alpha)`. Each module is for `#[serde(with)]`.
 
+use bevy::color::{ColorToComponents, LinearRgba};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// Writes one colour.
+pub fn serialize<S: Serializer>(color: &LinearRgba, to: S) -> Result<S::Ok, S::Error> {
+    color.to_f32_array().serialize(to)
+}
+
+/// Reads one colour.
+pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<LinearRgba, D::Error> {
+    Deserialize::deserialize(from).map(LinearRgba::from_f32_array)
+}
+
 macro_rules! list_as {
     ($(#[$doc:meta])* $name:ident, $item:ty, $stored:ty, $store:expr, $load:expr) => {
         $(#[$doc])*

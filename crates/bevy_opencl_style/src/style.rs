@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use bevy::prelude::*;
 use bevy_opencl_ecs::ClErrorKind;
 use serde::{Deserialize, Serialize};
@@ -127,6 +129,17 @@ impl ParticleStyle {
         if let ParticleGeometry::Mesh(mesh) = &mut self.geometry {
             mesh.load(server);
         }
+    }
+
+    /// A checked and loaded copy, for particles that keep no paths.
+    pub fn loaded_for_points(&self, server: &AssetServer) -> Result<Arc<Self>, ClErrorKind> {
+        let rule = "no trail, since a buffer holds no paths";
+        ClErrorKind::require(self.trail_points() == 0, "geometry", rule, &self.geometry)
+            .and(self.validate())
+            .map_err(|error| error.within("ParticleStyle"))?;
+        let mut style = self.clone();
+        style.load(server);
+        Ok(Arc::new(style))
     }
 
     /// How many earlier places each particle has.

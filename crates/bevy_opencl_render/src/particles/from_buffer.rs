@@ -99,15 +99,6 @@ impl ClParticles {
 #[derive(Component, Default)]
 pub(super) struct LoadedStyle(Option<Arc<ParticleStyle>>);
 
-fn load(style: &ParticleStyle, server: &AssetServer) -> Result<Arc<ParticleStyle>, ClErrorKind> {
-    let rule = "no trail, since a buffer holds no paths";
-    ClErrorKind::require(style.trail_points() == 0, "geometry", rule, &style.geometry)?;
-    style.validate()?;
-    let mut style = style.clone();
-    style.load(server);
-    Ok(Arc::new(style))
-}
-
 pub(super) fn send(
     mut writer: ParticleWriter,
     mut queue: ResMut<ClQueue>,
@@ -125,8 +116,7 @@ pub(super) fn send(
     for (entity, source, visibility, style, mut loaded) in &mut sources {
         let mut report = |error| queue.report(Some(entity), error);
         if style.is_changed() || loaded.is_added() {
-            loaded.0 =
-                load(&style, &server).map_err(|error| report(error.within("ParticleStyle"))).ok();
+            loaded.0 = style.loaded_for_points(&server).map_err(&mut report).ok();
         }
         let is_shown = source.validate().map_err(report).is_ok() && visibility.get();
         let is_ready = kernel.is_some() && !queue.is_waiting(&source.buffer);

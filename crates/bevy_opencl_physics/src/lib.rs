@@ -1,0 +1,27 @@
+//! Particle physics on OpenCL: fluids, grains and n-body gravity, on a fixed step.
+//!
+//! It runs without a renderer; the `render` feature draws the particles.
+#![forbid(unsafe_code)]
+
+mod matter;
+
+use bevy::prelude::*;
+pub use matter::*;
+
+/// The names that most users need.
+pub mod prelude {
+    pub use crate::{
+        ColliderLoad, Fluid, Grains, Matter, MatterData, MatterFill, MatterFull, MatterNozzle,
+        MatterProbe, MatterReading, MatterSaved, MatterSettings, MatterSimulation, MatterSnapshot,
+    };
+}
+
+/// Simulates fluids, grains and n-body gravity. Add it after `ClWorldPlugin`.
+#[derive(Default)]
+pub struct ClPhysicsPlugin;
+
+impl Plugin for ClPhysicsPlugin {
+    fn build(&self, app: &mut App) {
+        app.add_plugins(matter::plugin);
+    }
+}

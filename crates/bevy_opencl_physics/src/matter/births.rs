@@ -1,0 +1,269 @@
+//! Turns fills, nozzles and added particles into runs for the device.
+
+use bevy::{
+    ecs::query::QueryData,
+    math::{DAffine3, DVec3},
+    prelude::*,
+};
+use bevy_opencl_ecs::{ClBuffer, ClErrorKind, runtime::DeviceKind};
+use bevy_opencl_world::{Placements, pose_of, triangles_of};
+use bytemuck::{Pod, Zeroable};
+
+use super::{
+    Matter, MatterFill, MatterFull, MatterNozzle, MatterSettings,
+    control::FillShape,
+    lattice::{Lattice, Row, volume_of},
+    step::Stepper,
+    store::Store,
+};
+
+/// In spacings. It matches `lists.clh`.
+const FARTHEST: f64 = (1 << 24) as f64;
+const FASTEST: f32 = 1e4;
+/// For matter that has no size of its own to go by.
+const USUAL_SPACING: f32 = 0.05;
+
+/// `Run` in `births.clh`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Run {
+    home: IVec4,
+    start_and_jitter: Vec4,
+    stride: Vec4,
+    motion: Vec4,
+    first: u32,
+    avoids_solids: u32,
+    padding: [u32; 2],
+}
+
+#[derive(QueryData)]
+#[query_data(mutable)]
+pub(super) struct Source {
+    entity: Entity,
+    matter: &'static mut Matter,
+    transform: &'static GlobalTransform,
+    fill: Option<Ref<'static, MatterFill>>,
+    nozzle: Option<&'static MatterNozzle>,
+}
+
+/// What one entity asks for in this frame, in metres.
+pub(super) struct Order {
+    entity: Entity,
+    slot: usize,
+    pose: Transform,
+    fill: Option<(Vec<[DVec3; 3]>, Vec3)>,
+    nozzle: Option<MatterNozzle>,
+    added: Vec<[Vec3; 2]>,
+}
+
+/// Particles that are added together or not at all.
+struct Batch {
+    rows: Vec<(Row, Vec3)>,
+    jitter: f32,
+    avoids_solids: bool,
+}
+
+fn check_velocity(field: &str, velocity: Vec3) -> Result<(), ClErrorKind> {
+    ClErrorKind::require_range(field, velocity.to_array(), -FASTEST..=FASTEST)
+}
+
+impl Stepper<'_, '_> {
+    /// In the order of their slots, which a snapshot keeps.
+    pub(super) fn take_orders(
+        &mut self,
+        sources: &mut Query<Source>,
+        (placements, meshes): (&Placements, &Assets<Mesh>),
+    ) -> Vec<Order> {
+        let mut orders = Vec::new();
+        for SourceItem { entity, mut matter, transform, fill, nozzle } in sources {
+            let Some(&slot) = self.simulation.slot_of.get(&entity) else { continue };
+            let is_new = matter.is_added() || fill.as_ref().is_some_and(Ref::is_added);
+            let pose = pose_of(&placements.of(entity, transform, is_new));
+            let Some(pose) = self.checked(entity, pose) else { continue };
+            let mesh = fill.as_ref().and_then(|fill| match &fill.shape {
+                FillShape::Own(mesh) => Some((&**mesh, fill.velocity)),
+                FillShape::Asset(mesh) => Some((meshes.get(mesh)?, fill.velocity)),
+            });
+            let fill = mesh.and_then(|(mesh, velocity)| {
+                self.commands.entity(entity).try_remove::<MatterFill>();
+                let all = check_velocity("MatterFill's velocity", velocity).and(triangles_of(mesh));
+                let scaled = |corners: [Vec3; 3]| corners.map(|at| (at * pose.scale).as_dvec3());
+                Some((self.checked(entity, all)?.into_iter().map(scaled).collect(), velocity))
+            });
+            let nozzle = nozzle.copied().filter(|&MatterNozzle { radius, speed }| {
+                let checked =
+                    ClErrorKind::require_range("MatterNozzle.radius", [radius], 1e-4..=1e3)
+                        .and(ClErrorKind::require_range("MatterNozzle.speed", [speed], 0.0..=1e3));
+                self.checked(entity, checked).is_some() && speed > 0.0
+            });
+            let added = std::mem::take(&mut matter.bypass_change_detection().added);
+            orders.push(Order { entity, slot, pose, fill, nozzle, added });
+        }
+        orders.sort_unstable_by_key(|order| order.slot);
+        orders
+    }
+
+    pub(super) fn choose_spacing(&mut self, orders: &[Order]) {
+        let is_gpu = self.context.device().is_some_and(|it| it.kind() == DeviceKind::Gpu);
+        let (particles, across_nozzle) = if is_gpu { (100_000.0, 4.0) } else { (4000.0, 2.0) };
+        let fills = orders.iter().filter_map(|order| order.fill.as_ref());
+        let volume: f64 = fills.map(|(triangles, _)| volume_of(triangles)).sum();
+        let nozzles = orders.iter().filter_map(|order| order.nozzle);
+        let (least, most) = MatterSettings::SPACINGS.into_inner();
+        self.simulation.spacing = (self.simulation.settings.spacing)
+            .or((volume > 0.0).then(|| (volume / particles).cbrt() as f32))
+            .or(nozzles.map(|nozzle| nozzle.radius / across_nozzle).reduce(f32::min))
+            .map_or(USUAL_SPACING, |spacing| spacing.clamp(least, most));
+    }
+
+    /// Fills the order's shape, and adds its particles.
+    pub(super) fn bear_once(&mut self, order: &mut Order) {
+        let spacing = f64::from(self.simulation.spacing);
+        if let Some((mut triangles, velocity)) = order.fill.take() {
+            triangles.iter_mut().flatten().for_each(|corner| *corner /= spacing);
+            let filled = self.fill(order, &triangles, velocity);
+            self.checked(order.entity, filled);
+        }
+        let mut rows = Vec::new();
+        for [position, velocity] in std::mem::take(&mut order.added) {
+            let reach = (FARTHEST * spacing) as f32;
+            let checked =
+                ClErrorKind::require_range("position", position.to_array(), -reach..=reach)
+                    .and(check_velocity("velocity", velocity))
+                    .map_err(|error| error.within("Matter::add"));
+            let row = Row { start: position.as_dvec3() / spacing, stride: DVec3::ZERO, count: 1 };
+            rows.extend(self.checked(order.entity, checked).map(|()| (row, velocity)));
+        }
+        // Enough that particles at one point find a way apart.
+        let borne = self.bear(order, Batch { rows, jitter: 1e-4, avoids_solids: false });
+        self.checked(order.entity, borne);
+    }
+
+    fn fill(
+        &mut self,
+        order: &Order,
+        shape: &[[DVec3; 3]],
+        velocity: Vec3,
+    ) -> Result<(), ClErrorKind> {
+        self.check_room(order, volume_of(shape) * 0.8)?;
+        let (lattice, to_world) = (self.lattice_of(order), self.to_world(order)?);
+        let rows = lattice.fill(shape)?;
+        let rule = format_args!("large enough for a particle {} m across", self.simulation.spacing);
+        ClErrorKind::require(!rows.is_empty(), "MatterFill", rule, format_args!("too thin"))?;
+
+        let gravity = order.pose.rotation.inverse() * self.simulation.settings.gravity;
+        let heights = || shape.iter().flatten().map(|corner| corner.as_vec3().dot(gravity));
+        let fall = heights().fold(f32::MIN, f32::max) - heights().fold(f32::MAX, f32::min);
+        let rows = rows.into_iter().map(|row| (placed(row, to_world), velocity)).collect();
+        self.bear(order, Batch { rows, jitter: lattice.jitter(), avoids_solids: true })?;
+        let (scale, is_fluid) = (self.scale(), self.is_fluid(order));
+        let demand = &mut self.simulation.pace.demand;
+        *demand = demand.max(scale.substeps_for_column(fall * scale.spacing, is_fluid));
+        Ok(())
+    }
+
+    /// Pours what leaves the order's nozzle in a step.
+    pub(super) fn pour(&mut self, order: &Order) -> Result<(), ClErrorKind> {
+        let Some(MatterNozzle { radius, speed }) = order.nozzle else { return Ok(()) };
+        let (lattice, to_world, scale) =
+            (self.lattice_of(order), self.to_world(order)?, self.scale());
+        let radius = f64::from(radius / scale.spacing);
+        let length = f64::from(speed * scale.step / scale.spacing);
+        let poured = &mut self.simulation.slots[order.slot].poured;
+        let (before, after) = (*poured, *poured + length / lattice.pitch.y);
+        // Layers repeat after two.
+        *poured = after % 2.0;
+        self.check_room(order, 2.5 * radius * radius * length.max(0.5))?;
+        let velocity = order.pose.rotation * Vec3::NEG_Y * speed;
+        let mut rows = Vec::new();
+        for layer in before.ceil() as i64..after.ceil() as i64 {
+            // Ahead of the disc, where the last step's have moved on from.
+            let ahead = DVec3::NEG_Y * (after - layer as f64) * lattice.pitch.y;
+            let moved = |row: Row| Row { start: row.start + ahead, ..row };
+            let disc = lattice.disc(radius, layer).into_iter();
+            rows.extend(disc.map(|row| (placed(moved(row), to_world), velocity)));
+        }
+        self.bear(order, Batch { rows, jitter: 0.02, avoids_solids: false })
+    }
+
+    fn is_fluid(&self, order: &Order) -> bool {
+        self.simulation.slots[order.slot].material.is_some_and(|material| material.is_fluid())
+    }
+
+    fn lattice_of(&self, order: &Order) -> Lattice {
+        Lattice::of(self.is_fluid(order))
+    }
+
+    /// In spacings, with no scale.
+    fn to_world(&self, Order { pose, .. }: &Order) -> Result<DAffine3, ClErrorKind> {
+        let reach = FARTHEST as f32 * self.simulation.spacing;
+        ClErrorKind::require_range("Transform", pose.translation.to_array(), -reach..=reach)?;
+        let origin = pose.translation.as_dvec3() / f64::from(self.simulation.spacing);
+        Ok(DAffine3::from_rotation_translation(pose.rotation.as_dquat().normalize(), origin))
+    }
+
+    fn check_room(&mut self, order: &Order, count: f64) -> Result<(), ClErrorKind> {
+        let capacity = self.simulation.settings.capacity;
+        if count <= f64::from(capacity.saturating_sub(self.simulation.len())) {
+            return Ok(());
+        }
+        self.commands.trigger(MatterFull { entity: order.entity, refused: count.ceil() as u64 });
+        let problem = format!("is {capacity}, which leaves no room for these particles");
+        Err(ClErrorKind::invalid("MatterSettings.capacity", problem))
+    }
+
+    fn bear(&mut self, order: &Order, batch: Batch) -> Result<(), ClErrorKind> {
+        let count: u64 = batch.rows.iter().map(|(row, _)| u64::from(row.count)).sum();
+        if count == 0 {
+            return Ok(());
+        }
+        self.check_room(order, count as f64)?;
+        let (count, first) = (count as u32, self.simulation.len());
+        self.simulation.slots[order.slot].count += count;
+        let (kinds, device) = (self.simulation.kinds(), (&*self.context, &mut *self.queue));
+        if let Err(error) = Store::fit(&mut self.simulation.store, first + count, kinds, device) {
+            self.simulation.slots[order.slot].count -= count;
+            self.commands.trigger(MatterFull { entity: order.entity, refused: count.into() });
+            return Err(error);
+        }
+        let mut next = 0;
+        let runs = Vec::from_iter(batch.rows.into_iter().map(|(row, velocity)| {
+            next += row.count;
+            Run {
+                home: row.start.floor().as_ivec3().extend(0),
+                start_and_jitter: row.start.fract_gl().as_vec3().extend(batch.jitter),
+                stride: row.stride.as_vec3().extend(0.0),
+                motion: velocity.extend(f32::from_bits(order.slot as u32)),
+                first: next - row.count,
+                avoids_solids: batch.avoids_solids.into(),
+                padding: [0; 2],
+            }
+        }));
+        self.upload_materials()?;
+        let simulation = &mut *self.simulation;
+        let Some(Store { now, .. }) = &simulation.store else { return Ok(()) };
+        let mut args = (now.args(count))
+            .with("origins", &now.origins)
+            .with("strains", &now.strains)
+            .with("run_count", runs.len() as u32)
+            .with("runs", &ClBuffer::from_vec(runs))
+            .with("first", first)
+            .with("first_id", simulation.next_id)
+            .with("materials", &self.tables.materials)
+            .with("spacing", simulation.spacing);
+        simulation.next_id = simulation.next_id.wrapping_add(count);
+        self.world.add_to(&mut args);
+        self.program.launch(&mut self.queue, "bear_matter", count, &args)
+    }
+}
+
+impl Order {
+    pub fn entity(&self) -> Entity {
+        self.entity
+    }
+}
+
+fn placed(row: Row, to_world: DAffine3) -> Row {
+    let start = to_world.transform_point3(row.start);
+    Row { start, stride: to_world.transform_vector3(row.stride), ..row }
+}

@@ -1,0 +1,14 @@
+// The program of fluids and grains.
+
+#include <bevy_opencl/cells.clh>
+#include <bevy_opencl/forces.clh>
+#include <bevy_opencl/search.clh>
+#include <bevy_opencl/walls.clh>
+
+#include <bevy_opencl/matter/state.clh>
+
+#include <bevy_opencl/matter/births.clh>
+#include <bevy_opencl/matter/lists.clh>
+#include <bevy_opencl/matter/motion.clh>
+#include <bevy_opencl/matter/pushes.clh>
+#include <bevy_opencl/matter/reports.clh>

@@ -1,0 +1,94 @@
+//! Fluids and grains: one set of particles, with one spacing, grid and clock.
+
+mod births;
+mod control;
+mod download;
+#[cfg(feature = "render")]
+mod draw;
+mod lattice;
+mod loads;
+mod materials;
+mod pace;
+mod probe;
+mod program;
+mod replies;
+mod saving;
+mod simulation;
+mod snapshot;
+mod step;
+mod store;
+
+use bevy::prelude::*;
+use bevy_opencl_ecs::{ClDeviceLost, ClErrorKind, ClPostUpdate, ClProgram, ClQueue, ClSystems};
+use bevy_opencl_world::SimClock;
+pub use control::{
+    Matter, MatterData, MatterFill, MatterFull, MatterNozzle, MatterParticle, MatterSettings,
+};
+pub use loads::ColliderLoad;
+pub use materials::{Fluid, Grains};
+pub use probe::{MatterProbe, MatterReading};
+pub use saving::MatterSaved;
+pub use simulation::MatterSimulation;
+pub use snapshot::{MatterSnapshot, SnapshotError};
+
+pub(crate) fn plugin(app: &mut App) {
+    program::add_headers(&mut app.world_mut().resource_mut());
+    let has_steps = |clock: Res<SimClock>| clock.steps_due() > 0;
+    let wants_restoring = |simulation: Res<MatterSimulation>| simulation.to_restore.is_some();
+    let frame = (
+        simulation::follow_entities,
+        (saving::restore.pipe(report), ApplyDeferred).chain().run_if(wants_restoring),
+        loads::open.run_if(has_steps),
+        step::step,
+        (loads::send.pipe(report), probe::send.pipe(report))
+            .chain_ignore_deferred()
+            .run_if(has_steps),
+        download::send.pipe(report),
+        saving::save.pipe(report),
+        simulation::publish_counts,
+    );
+    app.init_resource::<MatterSettings>()
+        .init_resource::<MatterSimulation>()
+        .init_resource::<loads::Loads>()
+        .init_resource::<program::Program>()
+        .init_resource::<replies::Replies>()
+        .init_resource::<step::Tables>()
+        .add_observer(replies::receive)
+        .add_observer(simulation::empty_if_reset)
+        .add_observer(|_: On<ClDeviceLost>, mut tables: ResMut<step::Tables>| *tables = default())
+        .add_systems(Last, load_program.run_if(is_in_use))
+        .add_systems(
+            ClPostUpdate,
+            frame.chain_ignore_deferred().run_if(is_in_use).in_set(ClSystems::Simulate),
+        );
+    #[cfg(feature = "render")]
+    {
+        use bevy_opencl_render::{ClTransport, DrawsParticles};
+        let is_drawn =
+            bevy_opencl_ecs::any_or_just_gone::<Matter>.and_then(resource_exists::<ClTransport>);
+        app.register_required_components::<Matter, DrawsParticles>()
+            .register_required_components::<Matter, draw::Look>()
+            .add_systems(
+                ClPostUpdate,
+                draw::send.pipe(report).run_if(is_drawn).in_set(ClSystems::Handoff),
+            );
+    }
+}
+
+fn is_in_use(
+    entities: Query<(), Or<(With<Matter>, With<MatterProbe>, With<ColliderLoad>)>>,
+    simulation: Res<MatterSimulation>,
+) -> bool {
+    let has_errand = simulation.wants_saving || simulation.to_restore.is_some();
+    !entities.is_empty() || !simulation.slot_of.is_empty() || has_errand
+}
+
+fn load_program(mut program: ResMut<program::Program>, mut programs: ResMut<Assets<ClProgram>>) {
+    program.load(&mut programs);
+}
+
+fn report(In(outcome): In<Result<(), ClErrorKind>>, mut queue: ResMut<ClQueue>) {
+    if let Err(error) = outcome {
+        queue.report(None, error);
+    }
+}
