@@ -65,7 +65,7 @@ pub fn run_out(app: &mut App, aspect: f32, across: f32) -> f32 {
     (0..(seconds / FRAME.as_secs_f32()) as u32).for_each(|_| app.step());
     let mut rings = [0.0; 1000];
     for grain in app.step_and_read(sand) {
-        rings[((grain.position.xz().length() / spacing) as usize).min(999)] += 0.82;
+        rings[((grain.position.xz().length() / spacing) as usize).min(999)] += 0.87;
     }
     let cover = |ring: usize| rings[ring] / (std::f32::consts::TAU * (ring as f32 + 0.5));
     let edge = (2..999).find(|ring| cover(*ring) < 0.5).unwrap_or(999);

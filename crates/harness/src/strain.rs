@@ -5,6 +5,8 @@ use bevy_opencl::physics::MatterParticle;
 
 /// At most this many particles are measured, spread evenly.
 const SAMPLES: usize = 20_000;
+/// What the spline gives for settled particles that each have their own volume.
+const SETTLED_DENSITY: f32 = 0.985;
 
 /// For each of a sample, what `measure` makes of the others within two spacings and their distances.
 fn sample<T>(
@@ -33,7 +35,7 @@ pub fn mean_compression(particles: &[MatterParticle], spacing: f32) -> f32 {
     };
     let excesses = sample(particles, spacing, |_, others| {
         let weight = 1.0 + others.iter().map(|(_, distance)| spline(*distance)).sum::<f32>();
-        (weight / std::f32::consts::PI - 1.0).max(0.0)
+        (weight / std::f32::consts::PI / SETTLED_DENSITY - 1.0).max(0.0)
     });
     excesses.iter().sum::<f32>() / excesses.len() as f32
 }

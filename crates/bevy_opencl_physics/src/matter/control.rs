@@ -156,11 +156,12 @@ pub struct MatterParticle {
 }
 
 impl MatterParticle {
-    /// As a grain, in spacings: from 0.92 to 1.12.
+    /// As a grain, in spacings: from 0.93 to 1.17.
     pub fn grain_diameter(&self) -> f32 {
         // It matches `grain_radius` in `state.clh`.
-        let square = self.id.wrapping_mul(self.id);
-        let bits = self.id.wrapping_mul(0x9E37_79B9) ^ square.wrapping_mul(0x85EB_CA6B);
-        0.92 + 0.2 * (f32::from_bits(0x3F80_0000 | bits >> 9) - 1.0)
+        let id = self.id | 1 << 31;
+        let square = id.wrapping_mul(id);
+        let bits = id.wrapping_mul(0x9E37_79B9) ^ square.wrapping_mul(0x85EB_CA6B);
+        0.93 + 0.24 * (f32::from_bits(0x3F80_0000 | bits >> 9) - 1.0)
     }
 }

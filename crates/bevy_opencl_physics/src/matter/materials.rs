@@ -12,8 +12,8 @@ use super::{Matter, MatterFill, pace::STANDARD_GRAVITY};
 pub(super) const MOST_VISCOSITY: f32 = 0.07;
 /// The same for what every fluid gets, to calm its particles.
 const LEAST_VISCOSITY: f32 = 0.002;
-/// The surface energy that the pull between particles gives, for a strength of 1.
-const TENSION_OF_UNIT_PULL: f32 = 0.376;
+/// Surface tension is left out when it is weaker than this share of a particle's weight.
+const LEAST_TENSION: f32 = 0.02;
 
 /// A liquid. Give it particles with a [`MatterFill`], a [`MatterNozzle`](super::MatterNozzle) or
 /// [`Matter::add`]. They are in world space, and go when the entity does.
@@ -117,8 +117,8 @@ impl Grains {
     pub fn sand() -> Self {
         Self {
             density: 1600.0,
-            static_friction: 0.45,
-            kinetic_friction: 0.4,
+            static_friction: 0.6,
+            kinetic_friction: 0.5,
             cohesion: 0.0,
             color: LinearRgba::rgb(0.72, 0.5, 0.24),
         }
@@ -219,10 +219,15 @@ impl Material {
         fluid.viscosity / fluid.density + fluid.thickness * unit
     }
 
+    pub fn has_tension(&self, spacing: f32, gravity: Vec3) -> bool {
+        let weight = self.density() * gravity.length() * spacing.powi(2);
+        matches!(self, Self::Fluid(fluid) if fluid.surface_tension > LEAST_TENSION * weight)
+    }
+
     /// In Pa: how hard it squeezes itself.
     pub fn inner_pressure(&self, spacing: f32) -> f32 {
         match self {
-            Self::Fluid(fluid) => 2.0 * fluid.surface_tension / spacing,
+            Self::Fluid(fluid) => 6.0 * fluid.surface_tension / spacing,
             Self::Grains(grains) => grains.cohesion,
         }
     }
@@ -250,7 +255,7 @@ impl Material {
                     viscosity: 10.0 * viscosity.max(LEAST_VISCOSITY),
                     // A wall half a spacing away, where its share is 0.15.
                     wall_drag: 2.0 / 0.15 * viscosity,
-                    tension: fluid.surface_tension * spacing / TENSION_OF_UNIT_PULL * per_newton,
+                    tension: fluid.surface_tension * dt / (density * spacing.powi(2)),
                     vorticity: 0.3 * fluid.vorticity * (STANDARD_GRAVITY / spacing).sqrt() * dt,
                     ..common
                 }

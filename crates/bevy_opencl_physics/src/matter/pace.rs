@@ -106,6 +106,8 @@ pub(super) struct Pace {
     pub substeps: u32,
     /// It rises at once and sinks slowly.
     pub demand: f32,
+    /// Counts the substeps with surface tension.
+    pub stirred: u16,
     /// The oldest first.
     pub pending: VecDeque<PendingTally>,
 }

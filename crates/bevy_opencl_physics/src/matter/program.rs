@@ -13,7 +13,15 @@ pub(super) fn add_headers(headers: &mut ClHeaders) {
             headers.add(concat!("bevy_opencl/matter/", $file), std::env::var("KDIR").map_or(include_str!(concat!("kernels/", $file)).to_owned(), |dir| std::fs::read_to_string(format!("{dir}/{}", $file)).unwrap()));
         )*};
     }
-    add!("state.clh", "births.clh", "lists.clh", "motion.clh", "pushes.clh", "reports.clh");
+    add!(
+        "state.clh",
+        "births.clh",
+        "lists.clh",
+        "motion.clh",
+        "pushes.clh",
+        "reports.clh",
+        "tension.clh"
+    );
 }
 
 #[derive(Resource, Default)]

@@ -71,11 +71,11 @@ pub(super) fn save(
     for (entity, slot) in &simulation.slot_of {
         slots[*slot].1 = names.get(*entity).ok().map(|name| name.to_string());
     }
-    let Pace { substeps, demand, pending } = simulation.pace.clone();
+    let Pace { substeps, demand, stirred, pending } = simulation.pace.clone();
     let (spacing, next_id, doomed) =
         (simulation.spacing, simulation.next_id, simulation.doomed.clone());
     let mut header =
-        Header { spacing, next_id, substeps, demand, tallies: Vec::new(), doomed, slots };
+        Header { spacing, next_id, substeps, demand, stirred, tallies: Vec::new(), doomed, slots };
     let words = stepper.context.buffer(header.lengths().iter().sum())?;
     let store = stepper.simulation.store.clone();
     stepper.transfer(store.as_ref(), &header, &words, true)?;
@@ -103,7 +103,12 @@ pub(super) fn restore(
     let tallies = header.tallies.iter().map(|tally| Arc::new(OnceLock::from(tally.clone())));
     let mut restored = MatterSimulation {
         slots: header.slots.iter().map(|(slot, _)| slot.clone()).collect(),
-        pace: Pace { substeps: header.substeps, demand: header.demand, pending: tallies.collect() },
+        pace: Pace {
+            substeps: header.substeps,
+            demand: header.demand,
+            stirred: header.stirred,
+            pending: tallies.collect(),
+        },
         spacing: header.spacing,
         next_id: header.next_id,
         doomed: header.doomed.clone(),

@@ -30,6 +30,7 @@ pub(super) struct Header {
     pub next_id: u32,
     pub substeps: u32,
     pub demand: f32,
+    pub stirred: u16,
     pub tallies: Vec<Tally>,
     pub doomed: Vec<u32>,
     /// Each with its entity's name.

@@ -128,14 +128,19 @@ impl Stepper<'_, '_> {
         self.upload_materials()?;
         self.queue.enqueue(ClCommand::clear(&self.tables.tally))?;
 
+        let gravity = self.simulation.settings.gravity;
+        let has_tension = materials.iter().any(|it| it.has_tension(scale.spacing, gravity));
         let rounds = substeps.div_ceil(LONGEST_ROUNDS[usize::from(!kinds.fluids)]);
         let phase_at = |substep: u32| phases.x.lerp(phases.y, substep as f32 / substeps as f32);
         for round in 0..rounds {
             let (first, end) = (round * substeps / rounds, (round + 1) * substeps / rounds);
             self.list_neighbors(end - first, (round == 0).then_some(doomed_count))?;
+            if has_tension {
+                self.pull_surface(end - first)?;
+            }
             for substep in first..end {
                 self.push(substep == first)?;
-                self.advance(vec2(phase_at(substep), phase_at(substep + 1)), loads)?;
+                self.advance(vec2(phase_at(substep), phase_at(substep + 1)), has_tension, loads)?;
             }
         }
         self.tally(rounds)
@@ -193,8 +198,42 @@ impl Stepper<'_, '_> {
         program.launch(queue, "list_neighbors", count, &list)
     }
 
+    /// The arguments of a kernel that visits each particle's neighbours.
+    fn list_args(&self, store: &Store) -> KernelArgs {
+        KernelArgs::new()
+            .with("count", self.simulation.len())
+            .with("positions", &store.now.positions)
+            .with("lists", &store.lists)
+            .with("rows", self.simulation.kinds().lists().1 as u32)
+            .with("list_lengths", &store.list_lengths)
+    }
+
+    fn pull_surface(&mut self, substeps: u32) -> Result<(), ClErrorKind> {
+        let (count, Some(store)) = (self.simulation.len(), &self.simulation.store) else {
+            return Ok(());
+        };
+        let args = (self
+            .list_args(store)
+            .with("lacks", &store.spare.strains)
+            .with("positions", &store.expected))
+        .with("motions", &store.now.motions)
+        .with("materials", &self.tables.materials);
+        let find = (args.clone().with("homes", &store.now.homes))
+            .with("pace", self.simulation.spacing / self.substep())
+            .with("weight", self.simulation.settings.gravity.length() * self.substep())
+            .with("substeps_taken", u32::from(self.simulation.pace.stirred));
+        self.program.launch(&mut self.queue, "find_lacks", count, &find)?;
+        let args = args.with("pulls", &store.spare.origins);
+        let stirred = &mut self.simulation.pace.stirred;
+        *stirred = stirred.wrapping_add(substeps as u16);
+        self.program.launch(&mut self.queue, "pull_surface", count, &args)
+    }
+
     fn push(&mut self, follows_sort: bool) -> Result<(), ClErrorKind> {
         let (scale, dt) = (self.scale(), self.substep());
+        let Some(args) = self.simulation.store.as_ref().map(|it| self.list_args(it)) else {
+            return Ok(());
+        };
         let Self { simulation, tables, queue, program, .. } = self;
         let (count, kinds, pace) = (simulation.len(), simulation.kinds(), scale.spacing / dt);
         let slots = simulation.slots.iter().zip(&tables.rows);
@@ -209,16 +248,7 @@ impl Stepper<'_, '_> {
             (true, false) => "push_mixture",
         };
         let Some(store) = &mut simulation.store else { return Ok(()) };
-        let mut args = KernelArgs::new()
-            .with("count", count)
-            .with("positions", &store.now.positions)
-            .with("motions", &store.now.motions)
-            .with("materials", &tables.materials)
-            .with("lists", &store.lists)
-            .with("rows", kinds.lists().1 as u32)
-            .with("list_lengths", &store.list_lengths)
-            .with("pace", pace)
-            .with("strains", &store.now.strains);
+        let mut args = args.with("pace", pace).with("strains", &store.now.strains);
         if kinds.fluids {
             let relaxation = dt * super::pace::STANDARD_GRAVITY / (RELAXATION_TIME * pace);
             let press = (args.clone().with("pressed", &store.spare.positions))
@@ -228,6 +258,8 @@ impl Stepper<'_, '_> {
             args.set("positions", &store.spare.positions);
         }
         let args = args
+            .with("motions", &store.now.motions)
+            .with("materials", &tables.materials)
             .with("order", &store.cells.order)
             .with("order_applies", u32::from(follows_sort))
             .with("old_contacts", &store.contacts[0])
@@ -238,13 +270,15 @@ impl Stepper<'_, '_> {
         program.launch(queue, name, count, &args)
     }
 
-    fn advance(&mut self, phases: Vec2, loads: &Loads) -> Result<(), ClErrorKind> {
+    fn advance(&mut self, phases: Vec2, has_pulls: bool, loads: &Loads) -> Result<(), ClErrorKind> {
         let (simulation, count) = (&*self.simulation, self.simulation.len());
         let Some(store) = &simulation.store else { return Ok(()) };
         let mut args = (store.now.args(count))
             .with("pushed", &store.spare.motions)
             .with("pressed", &store.spare.positions)
             .with("materials", &self.tables.materials)
+            .with("pulls", &store.spare.origins)
+            .with("has_pulls", u32::from(has_pulls))
             .with("gravity", simulation.settings.gravity)
             .with("dt", self.substep())
             .with("spacing", simulation.spacing)

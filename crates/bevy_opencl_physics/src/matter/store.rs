@@ -63,7 +63,7 @@ pub(super) struct Kinds {
 impl Kinds {
     /// How far neighbours are listed, in spacings, and the rows of four that a list may have.
     pub fn lists(self) -> (f32, usize) {
-        if self.fluids { (2.0, 16) } else { (1.45, 6) }
+        if self.fluids { (2.0, 16) } else { (1.5, 6) }
     }
 
     fn holds(self, other: Self) -> bool {
@@ -74,7 +74,7 @@ impl Kinds {
 #[derive(Clone)]
 pub(super) struct Store {
     pub now: Particles,
-    /// The target of a sort. Between sorts, its positions and motions are scratch.
+    /// The target of a sort. Between sorts, its buffers are scratch.
     pub spare: Particles,
     /// The current ones, and scratch.
     pub contacts: [ClBuffer<Vec4>; 2],

@@ -12,3 +12,4 @@
 #include <bevy_opencl/matter/motion.clh>
 #include <bevy_opencl/matter/pushes.clh>
 #include <bevy_opencl/matter/reports.clh>
+#include <bevy_opencl/matter/tension.clh>
