@@ -45,6 +45,7 @@ pub enum ParticleFacing {
 
 /// How particles combine with what is behind them.
 #[derive(Reflect, Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub enum ParticleBlend {
     /// They add their colour times alpha.
     #[default]
@@ -59,6 +60,13 @@ pub enum ParticleBlend {
     Mask(f32),
     /// They are solid.
     Opaque,
+    /// They are balls that merge into one refracting surface. Each stands for a cube of liquid two
+    /// thirds as wide as itself, so the size should be 1.5 times their spacing.
+    Liquid {
+        /// The depth, in world units, at which the liquid shows the style's colour. Much deeper, it
+        /// is opaque.
+        clarity: f32,
+    },
 }
 
 impl ParticleBlend {
@@ -69,7 +77,7 @@ impl ParticleBlend {
 
     /// Whether particles write depth.
     pub fn is_solid(self) -> bool {
-        matches!(self, Self::Mask(_) | Self::Opaque)
+        matches!(self, Self::Mask(_) | Self::Opaque | Self::Liquid { .. })
     }
 }
 

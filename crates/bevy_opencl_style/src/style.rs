@@ -112,8 +112,16 @@ impl ParticleStyle {
             }
             ParticleFacing::Camera | ParticleFacing::Tumbling => {}
         }
-        if let ParticleBlend::Mask(limit) = self.blend {
-            require("blend", vec![limit], 0.0..=1.0)?;
+        match self.blend {
+            ParticleBlend::Mask(limit) => require("blend", vec![limit], 0.0..=1.0)?,
+            ParticleBlend::Liquid { clarity } => {
+                require("blend.clarity", vec![clarity], 1e-6..=MAX_MAGNITUDE)?;
+                let is_quad = self.geometry == ParticleGeometry::Quad;
+                ClErrorKind::require(is_quad, "geometry", "`Quad` for a liquid", &self.geometry)?;
+                let is_plain = self.texture.is_none();
+                ClErrorKind::require(is_plain, "texture", "`None` for a liquid", &self.texture)?;
+            }
+            _ => {}
         }
         let ParticleLighting { roughness, metallic, glow } = self.lighting.unwrap_or_default();
         require("lighting.roughness", vec![roughness], 0.0..=1.0)?;

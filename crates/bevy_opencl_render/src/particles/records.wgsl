@@ -30,6 +30,7 @@ struct Table {
 
 const IS_ROUND: u32 = 1u;
 const IS_IN_PIXELS: u32 = 2u;
+const IS_LIT: u32 = 4u;
 
 struct Style {
     // Each curve is a range of keys.
@@ -39,7 +40,7 @@ struct Style {
     size: f32,
     flags: u32,
     front_and_stretch: vec4<f32>,
-    // Roughness, metallic, glow and softness.
+    // Roughness, metallic, glow, and softness or a liquid's clarity.
     surface: vec4<f32>,
     frames: vec2<u32>,
     loops: f32,

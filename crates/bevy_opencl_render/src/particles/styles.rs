@@ -86,6 +86,10 @@ fn row_of(style: &ParticleStyle, keys: &mut Vec<GpuKey>) -> GpuStyle {
     };
     let (lighting, flipbook) =
         (style.lighting.unwrap_or_default(), style.flipbook.unwrap_or_default());
+    let depth = match style.blend {
+        ParticleBlend::Liquid { clarity } => clarity,
+        _ => style.softness,
+    };
     GpuStyle {
         curves: [
             add(&mut style.colors.iter().map(|(at, color)| (*at, color.to_vec4()))),
@@ -93,9 +97,11 @@ fn row_of(style: &ParticleStyle, keys: &mut Vec<GpuKey>) -> GpuStyle {
             add(&mut style.rotations.iter().map(splat)),
         ],
         size: style.size,
-        flags: u32::from(style.round) | u32::from(style.size_in_pixels) << 1,
+        flags: u32::from(style.round)
+            | u32::from(style.size_in_pixels) << 1
+            | u32::from(style.lighting.is_some()) << 2,
         front_and_stretch,
-        surface: vec4(lighting.roughness, lighting.metallic, lighting.glow, style.softness),
+        surface: vec4(lighting.roughness, lighting.metallic, lighting.glow, depth),
         frames: [flipbook.columns, flipbook.rows],
         loops: flipbook.loops,
         starts_at_random: flipbook.random_start.into(),
@@ -104,7 +110,7 @@ fn row_of(style: &ParticleStyle, keys: &mut Vec<GpuKey>) -> GpuStyle {
         trail_points: style.trail_points(),
         limit: match style.blend {
             ParticleBlend::Mask(limit) => limit,
-            ParticleBlend::Opaque => 0.0,
+            ParticleBlend::Opaque | ParticleBlend::Liquid { .. } => 0.0,
             _ => 0.5,
         },
     }

@@ -54,7 +54,10 @@ impl Material {
             ParticleBlend::Alpha => Blend::Alpha,
             ParticleBlend::Premultiplied => Blend::Premultiplied,
             ParticleBlend::Multiply => Blend::Multiply,
-            ParticleBlend::Mask(_) | ParticleBlend::Opaque => Blend::Solid,
+            // A liquid is discs in 2D and in shadow maps.
+            ParticleBlend::Mask(_) | ParticleBlend::Opaque | ParticleBlend::Liquid { .. } => {
+                Blend::Solid
+            }
         };
         let texture = style.texture.as_ref().and_then(|texture| texture.id());
         let is_lit = can_be_lit && style.lighting.is_some();
