@@ -48,7 +48,7 @@ impl Stage {
     }
 
     /// Pipelines are asked for when their particles are first there, so this draws twice.
-    fn picture(&mut self) -> Picture {
+    pub fn picture(&mut self) -> Picture {
         self.draw(Rasterizer::Auto);
         let picture = self.draw(Rasterizer::Auto);
         assert_eq!(self.app.take_errors(), []);
@@ -73,7 +73,7 @@ impl Stage {
         self.app.world_mut().add_asset(Image { sampler: ImageSampler::nearest(), ..image })
     }
 
-    fn use_2d_camera(&mut self) {
+    pub fn use_2d_camera(&mut self) {
         let projection = OrthographicProjection {
             scaling_mode: ScalingMode::WindowSize,
             viewport_origin: Vec2::Y,

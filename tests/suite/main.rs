@@ -12,6 +12,7 @@ mod frames;
 mod headers;
 mod kernels;
 mod lab;
+mod liquid;
 mod memory;
 mod no_opencl;
 mod outputs;

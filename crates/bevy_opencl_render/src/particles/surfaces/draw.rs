@@ -3,7 +3,7 @@
 use bevy::{
     camera::{MainPassResolutionOverride, Viewport},
     ecs::{
-        query::ROQueryItem,
+        query::{QueryData, ROQueryItem},
         system::{SystemParamItem, lifetimeless::SRes},
     },
     prelude::*,
@@ -21,7 +21,7 @@ use super::{
     prepare::{Prepared, ReadyCall},
 };
 
-/// The pass of [`solids`].
+/// The passes of [`solids`] and of liquids.
 #[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Solids;
 
@@ -65,29 +65,42 @@ pub(super) fn has_solids(prepared: Res<Prepared>) -> bool {
     prepared.views.keys().any(|view| prepared.solids(*view).is_some())
 }
 
+/// What a pass over a camera's own colour and depth needs.
+#[derive(QueryData)]
+pub(super) struct MainPass {
+    camera: &'static ExtractedCamera,
+    resolution: Option<&'static MainPassResolutionOverride>,
+    lights: Option<&'static ViewLights>,
+    pub target: &'static ViewTarget,
+    pub depth: &'static ViewDepthTexture,
+    pub offset: &'static ViewUniformOffset,
+}
+
+impl MainPassItem<'_, '_> {
+    pub fn draw(&self, context: &mut RenderContext, calls: &[ReadyCall], cache: &PipelineCache) {
+        let mut pass = context.begin_tracked_render_pass(RenderPassDescriptor {
+            label: Some("opencl_particles_solid"),
+            color_attachments: &[Some(self.target.get_color_attachment())],
+            depth_stencil_attachment: Some(self.depth.get_attachment(StoreOp::Store)),
+            ..default()
+        });
+        if let Some(viewport) =
+            Viewport::from_viewport_and_override(self.camera.viewport.as_ref(), self.resolution)
+        {
+            pass.set_camera_viewport(&viewport);
+        }
+        record(&mut pass, calls, cache, (self.offset, self.lights));
+    }
+}
+
 pub(super) fn solids(
-    view: ViewQuery<(
-        (&ExtractedCamera, Option<&MainPassResolutionOverride>),
-        (&ViewTarget, &ViewDepthTexture),
-        (&ViewUniformOffset, Option<&ViewLights>),
-    )>,
+    view: ViewQuery<MainPass>,
     (prepared, cache): (Res<Prepared>, Res<PipelineCache>),
     mut context: RenderContext,
 ) {
-    let Some(calls) = prepared.solids(view.entity()) else { return };
-    let ((camera, resolution), (target, depth), bindings) = view.into_inner();
-    let mut pass = context.begin_tracked_render_pass(RenderPassDescriptor {
-        label: Some("opencl_particles_solid"),
-        color_attachments: &[Some(target.get_color_attachment())],
-        depth_stencil_attachment: Some(depth.get_attachment(StoreOp::Store)),
-        ..default()
-    });
-    if let Some(viewport) =
-        Viewport::from_viewport_and_override(camera.viewport.as_ref(), resolution)
-    {
-        pass.set_camera_viewport(&viewport);
+    if let Some(calls) = prepared.solids(view.entity()) {
+        view.into_inner().draw(&mut context, calls, &cache);
     }
-    record(&mut pass, calls, &cache, bindings);
 }
 
 pub(super) fn has_soft(prepared: Res<Prepared>) -> bool {

@@ -1,20 +1,19 @@
 // The fragments of lit particles. It is a file of its own, because a shader waits for all that it
 // imports, and an app may have no PBR renderer.
 
-#import bevy_opencl::geometry::{is_orthographic, toward_camera}
+#import bevy_opencl::geometry::toward_camera
+#import bevy_opencl::lighting::pbr_input_at
 #import bevy_opencl::surface::{Fragment, finished, sample_at}
-#import bevy_pbr::{mesh_types::MESH_FLAGS_SHADOW_RECEIVER_BIT, pbr_functions, pbr_types}
+#import bevy_pbr::pbr_functions
 
 fn lit(in: Fragment, color: vec3<f32>, offset: vec2<f32>) -> vec3<f32> {
-    var pbr = pbr_types::pbr_input_new();
     var position = in.world_position;
-    pbr.V = normalize(toward_camera(position));
 #ifdef MESH_NORMALS
     var normal = normalize(in.front);
 #else ifdef AS_MESH
     var normal = normalize(cross(dpdy(position), dpdx(position)));
 #else
-    var normal = normalize(select(in.front, -in.front, dot(in.front, pbr.V) < 0.0));
+    var normal = normalize(select(in.front, -in.front, dot(in.front, toward_camera(position)) < 0.0));
 #endif
 #ifdef ROUND
     // On the ball's own surface, it is clear of the shadow that its disc casts.
@@ -22,17 +21,7 @@ fn lit(in: Fragment, color: vec3<f32>, offset: vec2<f32>) -> vec3<f32> {
     position += normal * (height * in.surface.w);
     normal = normalize(in.right * offset.x + in.top * offset.y + normal * height);
 #endif
-    pbr.material.base_color = vec4(color, 1.0);
-    pbr.material.perceptual_roughness = in.surface.x;
-    pbr.material.metallic = in.surface.y;
-    pbr.material.emissive = vec4(color * in.surface.z, 0.0);
-    pbr.material.flags |= pbr_types::STANDARD_MATERIAL_FLAGS_FOG_ENABLED_BIT;
-    pbr.frag_coord = in.position;
-    pbr.world_position = vec4(position, 1.0);
-    pbr.world_normal = normal;
-    pbr.N = normal;
-    pbr.is_orthographic = is_orthographic();
-    pbr.flags = MESH_FLAGS_SHADOW_RECEIVER_BIT;
+    let pbr = pbr_input_at(in.position, position, normal, color, in.surface.xyz);
     return pbr_functions::main_pass_post_lighting_processing(pbr, pbr_functions::apply_pbr_lighting(pbr)).rgb;
 }
 

@@ -6,6 +6,7 @@
 mod draw;
 #[cfg_attr(not(feature = "pbr"), path = "no_lights.rs")]
 mod lights;
+mod liquid;
 mod material;
 mod pipelines;
 mod prepare;
@@ -32,17 +33,18 @@ pub(super) struct DepthIsFinal;
 pub(super) fn plugin(app: &mut App) {
     load_shader_library!(app, "geometry.wgsl");
     load_shader_library!(app, "surface.wgsl");
+    load_shader_library!(app, "lighting.wgsl");
     embedded_asset!(app, "lit.wgsl");
-    let solids =
-        draw::solids.run_if(draw::has_solids).after(main_opaque_pass_3d).before(DepthIsFinal);
+    let solid = draw::Solids.after(main_opaque_pass_3d).before(DepthIsFinal);
     let depth_is_final = DepthIsFinal.after(main_opaque_pass_3d).before(main_transparent_pass_3d);
     app.sub_app_mut(RenderApp)
         .init_gpu_resource::<prepare::Prepared>()
         .init_gpu_resource::<pipelines::Pipelines>()
         .add_render_command::<Transparent3d, draw::DrawRun>()
         .add_render_command::<Transparent2d, draw::DrawRun>()
-        .configure_sets(Core3d, depth_is_final.in_set(Core3dSystems::MainPass))
-        .add_systems(Core3d, solids.in_set(draw::Solids).in_set(Core3dSystems::MainPass))
+        .configure_sets(Core3d, (solid, depth_is_final).in_set(Core3dSystems::MainPass))
+        .add_systems(Core3d, draw::solids.run_if(draw::has_solids).in_set(draw::Solids))
         .add_systems(Core3d, draw::copy_depth.run_if(draw::has_soft).in_set(DepthIsFinal));
     lights::plugin(app);
+    liquid::plugin(app);
 }

@@ -64,13 +64,16 @@ impl FromWorld for Pipelines {
     }
 }
 
+pub(super) fn scene_depth(samples: u32) -> BindGroupLayoutEntryBuilder {
+    if samples > 1 { texture_depth_2d_multisampled() } else { texture_depth_2d() }
+}
+
 /// Of the texture, its sampler and the scene's depth, those that the shading needs.
 pub(super) fn material_layout(shading: Shading, samples: u32) -> BindGroupLayoutDescriptor {
-    let depth = if samples > 1 { texture_depth_2d_multisampled() } else { texture_depth_2d() };
     let entries = [
         (shading.is_textured, texture_2d(TextureSampleType::Float { filterable: true })),
         (shading.is_textured, sampler(SamplerBindingType::Filtering)),
-        (shading.is_soft, depth),
+        (shading.is_soft, scene_depth(samples)),
     ];
     let entries = entries.into_iter().zip(0..).filter(|((is_needed, _), _)| *is_needed);
     let entries = entries.map(|((_, entry), binding)| entry.build(binding, ShaderStages::FRAGMENT));
@@ -98,21 +101,34 @@ impl Pipelines {
         self.queued[&key]
     }
 
+    /// The bind groups of the lights, of the particles and `own`, and the definitions that place them.
+    pub(super) fn bindings(
+        &self,
+        lights: &Lights,
+        lighting: Option<u64>,
+        samples: u32,
+        own: BindGroupLayoutDescriptor,
+    ) -> Result<(Vec<BindGroupLayoutDescriptor>, Vec<ShaderDefVal>)> {
+        let (mut layout, mut defs) =
+            lighting.map(|key| lights.layout(key)).transpose()?.unwrap_or_default();
+        let numbers = [
+            ("PARTICLE_GROUP", layout.len() as u32),
+            ("MATERIAL_BIND_GROUP", layout.len() as u32 + 1),
+            ("SAMPLES", samples),
+        ];
+        defs.extend(numbers.map(|(name, value)| ShaderDefVal::UInt(name.into(), value)));
+        layout.extend([self.particles_layout.clone(), own]);
+        Ok((layout, defs))
+    }
+
     fn describe(
         &self,
         &(target, shading, ref mesh): &(Target, Shading, Option<MeshKey>),
         lights: &Lights,
     ) -> Result<RenderPipelineDescriptor> {
         let lighting = target.lighting.filter(|_| shading.is_lit);
-        let (mut layout, mut defs) =
-            lighting.map(|key| lights.layout(key)).transpose()?.unwrap_or_default();
-        let numbers = [
-            ("PARTICLE_GROUP", layout.len() as u32),
-            ("MATERIAL_BIND_GROUP", layout.len() as u32 + 1),
-            ("SAMPLES", target.samples),
-        ];
-        defs.extend(numbers.map(|(name, value)| ShaderDefVal::UInt(name.into(), value)));
-        layout.extend([self.particles_layout.clone(), material_layout(shading, target.samples)]);
+        let own = material_layout(shading, target.samples);
+        let (layout, mut defs) = self.bindings(lights, lighting, target.samples, own)?;
         let flags = [
             ("ROUND", shading.is_round),
             ("USES_OFFSET", shading.is_round || shading.shape == Shape::Band),

@@ -16,9 +16,10 @@ use bevy::{
 };
 
 use super::{
+    liquid,
     material::{Material, PER_INSTANCE, Shape},
     pipelines::{Pipelines, material_layout},
-    queue::Call,
+    queue::{Call, Plan},
 };
 use crate::particles::{
     buffers::{BindGroups, Table},
@@ -39,8 +40,10 @@ pub(super) struct ViewCalls {
     pub runs: Vec<Vec<ReadyCall>>,
     /// Soft particles cannot read the depth buffer that they are drawn against.
     pub depth_copy: Option<CachedTexture>,
+    pub liquid: Option<liquid::Prepared>,
 }
 
+#[derive(Clone)]
 pub(super) struct ReadyCall {
     pub pipeline: CachedRenderPipelineId,
     pub is_lit: bool,
@@ -49,6 +52,7 @@ pub(super) struct ReadyCall {
     pub instances: Range<u32>,
 }
 
+#[derive(Clone)]
 pub(super) struct Geometry {
     pub vertices: Option<Buffer>,
     /// With the first vertex.
@@ -57,26 +61,35 @@ pub(super) struct Geometry {
     pub range: Range<u32>,
 }
 
+impl Geometry {
+    /// Quads or a band, whose vertices the shader makes.
+    pub fn pulled(shape: Shape, indices: &Buffer) -> Self {
+        let first = 6 * PER_INSTANCE * u32::from(shape == Shape::Band);
+        let indices = Some((indices.clone(), IndexFormat::Uint16, 0));
+        Self { vertices: None, indices, range: first..first + 6 * PER_INSTANCE }
+    }
+}
+
 impl FromWorld for Prepared {
     fn from_world(world: &mut World) -> Self {
         let quads = |stride| {
             (0..PER_INSTANCE as u16)
                 .flat_map(move |at| [0, 1, 2, 2, 1, 3].map(|corner| at * stride + corner))
         };
-        let indices =
-            world.resource::<RenderDevice>().create_buffer_with_data(&BufferInitDescriptor {
-                label: Some("opencl_surfaces_indices"),
-                contents: bytemuck::cast_slice(&Vec::from_iter(quads(4).chain(quads(2)))),
-                usage: BufferUsages::INDEX,
-            });
+        let device = world.resource::<RenderDevice>();
+        let indices = device.create_buffer_with_data(&BufferInitDescriptor {
+            label: Some("opencl_surfaces_indices"),
+            contents: bytemuck::cast_slice(&Vec::from_iter(quads(4).chain(quads(2)))),
+            usage: BufferUsages::INDEX,
+        });
         Self { views: default(), tables: Vec::new(), groups: default(), indices }
     }
 }
 
 #[derive(SystemParam)]
 pub(in crate::particles) struct Sources<'w> {
-    device: Res<'w, RenderDevice>,
-    cache: Res<'w, PipelineCache>,
+    pub(super) device: Res<'w, RenderDevice>,
+    pub(super) cache: Res<'w, PipelineCache>,
     images: Res<'w, RenderAssets<GpuImage>>,
     meshes: Res<'w, RenderAssets<RenderMesh>>,
     mesh_memory: Res<'w, MeshAllocator>,
@@ -90,7 +103,8 @@ pub(in crate::particles) fn prepare(
 ) {
     let Prepared { views, tables, groups, indices } = &mut *prepared;
     views.clear();
-    tables.resize_with(plans.surfaces.iter().map(|plan| plan.batches.list.len()).sum(), default);
+    let tables_of = |plan: &Plan| plan.batches.list.len() + usize::from(plan.liquid.is_some());
+    tables.resize_with(plans.surfaces.iter().map(tables_of).sum(), default);
     if plans.is_idle {
         *groups = default();
     }
@@ -138,7 +152,13 @@ pub(in crate::particles) fn prepare(
         };
         let runs =
             plan.runs.iter().map(|run| run.iter().filter_map(&mut ready).collect()).collect();
-        let calls = Arc::new(ViewCalls { runs, depth_copy });
+        let liquid = plan.liquid.as_ref().and_then(|liquid| {
+            let sky = tables.next()?.set(device, &queue, bytemuck::bytes_of(&liquid.sky));
+            let (particles, caches) =
+                ((&batch_groups[..], &*indices), (&mut *textures, &mut *groups));
+            Some(liquid::Prepared::new(liquid, particles, &sky, &sources, caches))
+        });
+        let calls = Arc::new(ViewCalls { runs, depth_copy, liquid });
         views.extend(plan.views.iter().map(|view| (*view, calls.clone())));
     }
 }
@@ -188,13 +208,7 @@ impl Sources<'_> {
 
     fn geometry(&self, material: Material, indices: &Buffer) -> Option<Geometry> {
         let Some(id) = material.mesh else {
-            let first = 6 * PER_INSTANCE * u32::from(material.shading.shape == Shape::Band);
-            let indices = Some((indices.clone(), IndexFormat::Uint16, 0));
-            return Some(Geometry {
-                vertices: None,
-                indices,
-                range: first..first + 6 * PER_INSTANCE,
-            });
+            return Some(Geometry::pulled(material.shading.shape, indices));
         };
         let vertices = self.mesh_memory.mesh_vertex_slice(&id)?;
         let (indices, range) = match self.meshes.get(id)?.buffer_info {

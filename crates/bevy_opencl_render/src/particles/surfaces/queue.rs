@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bevy::{
-    camera::visibility::RenderLayers,
+    camera::{MainPassResolutionOverride, visibility::RenderLayers},
     core_pipeline::{
         core_2d::Transparent2d,
         core_3d::{Transparent3d, TransparentSortingInfo3d},
@@ -19,10 +19,12 @@ use bevy::{
         sync_world::MainEntity,
     },
 };
+use bevy_opencl_style::ParticleBlend;
 
 use super::{
     draw::DrawRun,
     lights::Lights,
+    liquid,
     material::{Blend, Material, instances_for},
     pipelines::{Pipelines, Target},
 };
@@ -38,6 +40,7 @@ pub(in crate::particles) struct Plan {
     pub(super) batches: Batches,
     /// The first is drawn in a pass of its own. Each of the others is an item of a sorted phase.
     pub(super) runs: Vec<Vec<Call>>,
+    pub(super) liquid: Option<liquid::Plan>,
 }
 
 pub(super) struct Call {
@@ -57,7 +60,10 @@ struct Entry<'a> {
 #[derive(SystemParam)]
 pub(in crate::particles) struct Queue<'w, 's> {
     pipelines: ResMut<'w, Pipelines>,
+    liquid_pipelines: ResMut<'w, liquid::Pipelines>,
     cache: Res<'w, PipelineCache>,
+    clear_color: Res<'w, ClearColor>,
+    resolutions: Query<'w, 's, &'static MainPassResolutionOverride>,
     meshes: Res<'w, RenderAssets<RenderMesh>>,
     lights: Lights<'w, 's>,
     functions_3d: Res<'w, DrawFunctions<Transparent3d>>,
@@ -79,6 +85,9 @@ impl Queue<'_, '_> {
     ) -> Option<Plan> {
         clouds.first()?;
         let (lighting, ranges) = (self.lights.key_of(camera.view), camera.view.rangefinder3d());
+        let (liquids, clouds): (Vec<_>, Vec<_>) = clouds.into_iter().partition(|shown| {
+            matches!(shown.placed.cloud.style.blend, ParticleBlend::Liquid { .. })
+        });
         let entries = clouds.into_iter().map(|shown| Entry {
             shown,
             material: Material::of(&shown.placed.cloud.style, true, lighting.is_some()),
@@ -89,6 +98,7 @@ impl Queue<'_, '_> {
         let others = phase.items.values().map(|item| item.sorting_info.sort_distance(&ranges));
         let mut plan = Plan::for_camera(camera, [false; 2], lighting, window);
         self.add_run(&mut plan, &mut solids);
+        plan.liquid = self.liquid(camera, &mut plan, &liquids);
         for (run, first) in self.add_sorted_runs(&mut plan, entries, others.collect()) {
             let mesh_center = first.shown.transform.translation.into();
             phase.add_transient(Transparent3d {
@@ -150,7 +160,8 @@ impl Queue<'_, '_> {
         }
         let plan_for = |(layers, views): (RenderLayers, _)| {
             let batches = Batches::new(window, None);
-            let mut plan = Plan { views, target: Target::SHADOW_MAP, batches, runs: Vec::new() };
+            let mut plan =
+                Plan { views, target: Target::SHADOW_MAP, batches, runs: Vec::new(), liquid: None };
             let entries =
                 casters.clone().filter(|shown| shown.layers.intersects(&layers)).map(|shown| {
                     let mut material = Material::of(&shown.placed.cloud.style, false, false);
@@ -161,6 +172,33 @@ impl Queue<'_, '_> {
             plan
         };
         groups.into_iter().map(plan_for).collect()
+    }
+
+    fn liquid(
+        &mut self,
+        camera: &Camera,
+        plan: &mut Plan,
+        clouds: &[&Shown],
+    ) -> Option<liquid::Plan> {
+        let mut instances: Vec<(usize, Range<u32>)> = Vec::new();
+        for shown in clouds {
+            let instances_for = |count| instances_for(&shown.placed.cloud.style, count);
+            plan.batches.add(shown, instances_for, |batch, added| match instances.last_mut() {
+                Some((last, range)) if *last == batch => range.end = added.end,
+                _ => instances.push((batch, added)),
+            });
+        }
+        instances.first()?;
+        let is_lit = clouds.iter().any(|shown| shown.placed.cloud.style.lighting.is_some());
+        let target = Target { lighting: plan.target.lighting.filter(|_| is_lit), ..plan.target };
+        let passes =
+            self.liquid_pipelines.get((&self.cache, &self.lights), &self.pipelines, target)?;
+        let size = self.resolutions.get(camera.entity).map_or(camera.view.viewport.zw(), |it| it.0);
+        let sky = match camera.camera.clear_color {
+            ClearColorConfig::Custom(color) => color,
+            ClearColorConfig::Default | ClearColorConfig::None => self.clear_color.0,
+        };
+        Some(liquid::Plan { passes, instances, size, sky: sky.into() })
     }
 
     /// Starts a run wherever one of `others` lies between two clouds. Returns each one's index and
@@ -226,6 +264,7 @@ impl Plan {
             target: Target { format, samples, spaces, lighting },
             batches: Batches::new(window, Some(camera.main_entity.id())),
             runs: Vec::new(),
+            liquid: None,
         }
     }
 }
