@@ -174,7 +174,7 @@ fn a_shader_reads_a_buffer(transport: Transport) {
 fn an_output_that_does_not_fit_its_asset_is_reported_for_its_entity() {
     fn check(stage: &mut Stage, output: impl Bundle, words: &[&str]) {
         let entity = stage.app.spawn(output);
-        stage.app.steps(3);
+        stage.app.steps(4);
         assert_eq!(stage.app.expect_error(words).entity, Some(entity));
         stage.app.world_mut().despawn(entity);
     }
@@ -186,6 +186,13 @@ fn an_output_that_does_not_fit_its_asset_is_reported_for_its_entity() {
     let unreadable = world.add_asset::<Mesh>(unreadable);
     let image = world.add_asset::<Image>(blank(uvec2(2, 2), TextureFormat::Rgba8Unorm));
     let storage = world.add_asset::<ShaderBuffer>(ShaderBuffer::with_size(8, default()));
+    let empty = world.add_asset::<ShaderBuffer>(ShaderBuffer::default());
+    let [taken, short] = [64, 60].map(|size| {
+        world.add_asset::<ShaderBuffer>(ShaderBuffer::new(
+            &vec![0; size],
+            RenderAssetUsages::RENDER_WORLD,
+        ))
+    });
     stage.app.steps(2);
 
     let (three, four) = (ClBuffer::<Vec4>::zeroed(3), ClBuffer::<Vec4>::zeroed(4));
@@ -196,4 +203,11 @@ fn an_output_that_does_not_fit_its_asset_is_reported_for_its_entity() {
     check(stage, drive(&unreadable, Mesh::ATTRIBUTE_POSITION, &four), &["MAIN_WORLD"]);
     check(stage, ClTexture::new(image, &four), &["4 bytes", "Rgba8Unorm", "Buffer<Vec4>[4]"]);
     check(stage, ClStorage::new(storage, &four), &["64 bytes", "is 8"]);
+    check(stage, ClStorage::new(empty, &four), &["64 bytes", "is 0"]);
+    check(stage, ClStorage::new(short, &four), &["64 bytes", "is 60"]);
+    let integers = ClMesh::new(mesh).with(Mesh::ATTRIBUTE_POSITION, &ClBuffer::<IVec3>::zeroed(4));
+    check(stage, integers, &["Float32x3", "Position", "IVec3"]);
+    stage.app.spawn(ClStorage::new(taken, &four));
+    stage.app.steps(4);
+    assert_eq!(stage.app.take_errors(), []);
 }

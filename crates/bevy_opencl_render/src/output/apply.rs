@@ -1,6 +1,9 @@
 //! The render world's half: copying each hand-off frame into its asset on the GPU.
 
+use std::sync::{Arc, Mutex};
+
 use bevy::{
+    ecs::entity::EntityHashMap,
     prelude::*,
     render::{
         mesh::{RenderMesh, allocator::MeshAllocator},
@@ -10,8 +13,10 @@ use bevy::{
         texture::GpuImage,
     },
 };
+use bevy_opencl_ecs::{ClErrorKind, ClQueue};
 use wgpu::{BufferUsages, Extent3d, TextureFormat, TextureUsages};
 
+use super::storage::SHADER_BUFFER;
 use crate::{DrawableFrame, transport::Receivers};
 
 /// An asset, and its form when the frame was made. If that has changed since, the frame is skipped.
@@ -22,14 +27,25 @@ pub(super) enum Target {
     Storage { id: AssetId<ShaderBuffer>, size: u64 },
 }
 
-pub(super) fn has_work(receivers: Res<Receivers<Target>>) -> bool {
+/// What the renderer has found wrong with each entity's asset. Both worlds have a clone.
+#[derive(Resource, Clone, Default)]
+pub(super) struct Misfits(Arc<Mutex<EntityHashMap<ClErrorKind>>>);
+
+pub(super) fn report_misfits(misfits: Res<Misfits>, mut queue: ResMut<ClQueue>) {
+    if let Ok(mut misfits) = misfits.0.lock() {
+        misfits.drain().for_each(|(entity, error)| queue.report(Some(entity), error));
+    }
+}
+
+pub(super) fn has_work(receivers: Res<Receivers<(Entity, Target)>>) -> bool {
     // One with no news may have lost its sender.
     receivers.have_news() || !receivers.open.is_empty()
 }
 
 /// It copies in every frame, since Bevy may have uploaded the asset's own data again.
 pub(super) fn copy_to_assets(
-    mut receivers: ResMut<Receivers<Target>>,
+    mut receivers: ResMut<Receivers<(Entity, Target)>>,
+    misfits: Res<Misfits>,
     (drawable, device, queue): (Res<DrawableFrame>, Res<RenderDevice>, Res<RenderQueue>),
     (meshes, allocator): (Res<RenderAssets<RenderMesh>>, Res<MeshAllocator>),
     images: Res<RenderAssets<GpuImage>>,
@@ -38,7 +54,8 @@ pub(super) fn copy_to_assets(
     receivers.update(*drawable, &queue);
     let descriptor = wgpu::CommandEncoderDescriptor { label: Some("opencl_outputs") };
     let mut encoder = device.create_command_encoder(&descriptor);
-    for (frame, target) in receivers.open.iter().filter_map(|receiver| receiver.current()) {
+    for (frame, (entity, target)) in receivers.open.iter().filter_map(|receiver| receiver.current())
+    {
         match *target {
             Target::Mesh { id, vertices, stride } => {
                 let fits = |mesh: &RenderMesh| {
@@ -73,14 +90,12 @@ pub(super) fn copy_to_assets(
                 }
             }
             Target::Storage { id, size } => {
-                let fits = |storage: &&GpuShaderBuffer| {
-                    storage.buffer.size() >= size
-                        && storage.buffer.usage().contains(BufferUsages::COPY_DST)
-                };
-                if let Some(storage) = buffers.get(id).filter(fits) {
-                    encoder.copy_buffer_to_buffer(frame, 0, &storage.buffer, 0, size);
-                } else if buffers.get(id).is_some() {
-                    error_once!("ClStorage's shader buffer must be at least {size} bytes long");
+                let Some(GpuShaderBuffer { buffer, .. }) = buffers.get(id) else { continue };
+                let (room, rule) = (buffer.size(), format_args!("at least {size} bytes long"));
+                if let Err(error) = ClErrorKind::require(room >= size, SHADER_BUFFER, rule, room) {
+                    let _ = misfits.0.lock().map(|mut misfits| misfits.insert(*entity, error));
+                } else if buffer.usage().contains(BufferUsages::COPY_DST) {
+                    encoder.copy_buffer_to_buffer(frame, 0, buffer, 0, size);
                 }
             }
         }

@@ -1,9 +1,13 @@
-use bevy::{camera::visibility::NoFrustumCulling, mesh::MeshVertexAttribute, prelude::*};
+use bevy::{
+    camera::visibility::NoFrustumCulling,
+    mesh::{MeshVertexAttribute, VertexFormat},
+    prelude::*,
+};
 use bevy_opencl_ecs::{ClBuffer, ClErrorKind, runtime::UntypedBuffer};
 use bytemuck::Pod;
 
 use super::{
-    Output, Target, drives,
+    DrivesAsset, Output, Target, drives,
     layout::{Layout, Rows},
 };
 
@@ -13,7 +17,7 @@ use super::{
 /// Bevy's bounds come from that data, so this entity is not frustum-culled. Give any other that
 /// draws the mesh `NoFrustumCulling` too.
 #[derive(Component, Clone, Debug)]
-#[require(NoFrustumCulling)]
+#[require(DrivesAsset, NoFrustumCulling)]
 pub struct ClMesh {
     asset: Handle<Mesh>,
     attributes: Vec<(MeshVertexAttribute, UntypedBuffer)>,
@@ -67,6 +71,12 @@ impl Output for ClMesh {
                     "needs {count} values of {width} bytes for `{name}`, but was given {source:?}"
                 )));
             }
+            let format = present[place].format;
+            if !source.scalar_type().is_none_or(|scalar| can_hold(format, scalar)) {
+                return Err(invalid(format!(
+                    "needs {format:?} for `{name}`, but was given {source:?}"
+                )));
+            }
             let offset =
                 present[..place].iter().map(|earlier| earlier.format.size() as usize).sum();
             parts.push(Rows { source: source.clone(), count, width, offset, stride });
@@ -74,5 +84,18 @@ impl Output for ClMesh {
         let target =
             Target::Mesh { id: self.asset.id(), vertices: count as u64, stride: stride as u64 };
         Ok(Layout { target, size: count * stride, parts })
+    }
+}
+
+/// Whether OpenCL C's `scalar` keeps its meaning in `format`.
+fn can_hold(format: VertexFormat, scalar: &str) -> bool {
+    use VertexFormat::*;
+    match format {
+        Float32 | Float32x2 | Float32x3 | Float32x4 => scalar == "float",
+        Uint32 | Uint32x2 | Uint32x3 | Uint32x4 => scalar == "uint",
+        Sint32 | Sint32x2 | Sint32x3 | Sint32x4 => scalar == "int",
+        Float64 | Float64x2 | Float64x3 | Float64x4 => scalar == "double",
+        // Kernels pack narrow values into integers of any width.
+        _ => !matches!(scalar, "float" | "double"),
     }
 }

@@ -13,7 +13,7 @@ use bevy::{
     prelude::*,
     render::{Render, RenderApp, RenderSystems},
 };
-use bevy_opencl_ecs::{ClErrorKind, ClPostUpdate, ClQueue, ClSystems};
+use bevy_opencl_ecs::{ClErrorKind, ClPostUpdate, ClQueue, ClSystems, any_or_just_gone};
 use layout::Layout;
 pub use mesh::ClMesh;
 pub use storage::ClStorage;
@@ -22,15 +22,21 @@ pub use texture::ClTexture;
 use crate::{ClTransport, HandoffSender, transport::Registry};
 
 pub(crate) fn plugin(app: &mut App) {
-    Registry::<Target>::install(app);
-    let send = (send::<ClMesh>, send::<ClTexture>, send::<ClStorage>).chain();
-    app.add_systems(
-        ClPostUpdate,
-        send.run_if(resource_exists::<ClTransport>).in_set(ClSystems::Handoff),
-    );
+    Registry::<(Entity, Target)>::install(app);
+    let send = (send::<ClMesh>, send::<ClTexture>, send::<ClStorage>, apply::report_misfits);
+    let is_needed = any_or_just_gone::<DrivesAsset>.and_then(resource_exists::<ClTransport>);
+    let misfits = apply::Misfits::default();
+    app.insert_resource(misfits.clone())
+        .add_systems(ClPostUpdate, send.chain().run_if(is_needed).in_set(ClSystems::Handoff));
     let copy = apply::copy_to_assets.run_if(apply::has_work);
-    app.sub_app_mut(RenderApp).add_systems(Render, copy.in_set(RenderSystems::PrepareResources));
+    app.sub_app_mut(RenderApp)
+        .insert_resource(misfits)
+        .add_systems(Render, copy.in_set(RenderSystems::PrepareResources));
 }
+
+/// Marks an entity that has had an output, so that a game with none skips their systems.
+#[derive(Component, Default)]
+struct DrivesAsset;
 
 trait Output: AsAssetId {
     fn lay_out(&self, asset: &Self::Asset) -> Result<Layout, ClErrorKind>;
@@ -38,7 +44,7 @@ trait Output: AsAssetId {
 
 /// One entity's hand-off.
 struct Feed {
-    sender: HandoffSender<u32, Target>,
+    sender: HandoffSender<u32, (Entity, Target)>,
     layout: Option<Layout>,
     /// The layout can hold buffers, which do not outlast a lost device.
     transport: ClTransport,
@@ -47,7 +53,7 @@ struct Feed {
 fn send<O: Output>(
     mut feeds: Local<EntityHashMap<Feed>>,
     mut queue: ResMut<ClQueue>,
-    (transport, registry): (Res<ClTransport>, Res<Registry<Target>>),
+    (transport, registry): (Res<ClTransport>, Res<Registry<(Entity, Target)>>),
     assets: Res<Assets<O::Asset>>,
     outputs: Query<(Entity, &O)>,
     changed: Query<(), Or<(Changed<O>, AssetChanged<O>)>>,
@@ -85,7 +91,7 @@ impl Feed {
             return Ok(());
         };
         queue.enqueue(layout.command(frame.buffer()).tagged(entity.to_bits()))?;
-        frame.send(queue, layout.target)
+        frame.send(queue, (entity, layout.target))
     }
 }
 

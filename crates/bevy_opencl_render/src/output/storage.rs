@@ -4,12 +4,15 @@ use bytemuck::Pod;
 use wgpu::BufferUsages;
 
 use super::{
-    Output, Target, drives,
+    DrivesAsset, Output, Target, drives,
     layout::{Layout, Rows},
 };
 
+pub(super) const SHADER_BUFFER: &str = "ClStorage's shader buffer";
+
 /// Keeps the start of a [`ShaderBuffer`] equal to a buffer, on the GPU, for your own shader.
 #[derive(Component, Clone, Debug)]
+#[require(DrivesAsset)]
 pub struct ClStorage {
     asset: Handle<ShaderBuffer>,
     source: UntypedBuffer,
@@ -26,20 +29,12 @@ impl ClStorage {
 
 impl Output for ClStorage {
     fn lay_out(&self, storage: &ShaderBuffer) -> Result<Layout, ClErrorKind> {
-        let (size, description) = (self.source.byte_len(), &storage.buffer_description);
-        let room = storage.data.as_ref().map_or(description.size as usize, Vec::len);
-        let (usage, field) = (description.usage, "ClStorage's shader buffer");
+        // Only the renderer can check the size: it may have taken the asset's data.
+        let (size, usage) = (self.source.byte_len(), storage.buffer_description.usage);
         ClErrorKind::require(size % 4 == 0, "ClStorage's source", "of whole words", &self.source)?;
         ClErrorKind::require(
-            // The renderer takes the data of one that is only for it, and then checks the size.
-            room >= size || room == 0,
-            field,
-            format_args!("at least {size} bytes long"),
-            room,
-        )?;
-        ClErrorKind::require(
             usage.contains(BufferUsages::COPY_DST),
-            field,
+            SHADER_BUFFER,
             "made with `COPY_DST`",
             usage,
         )?;

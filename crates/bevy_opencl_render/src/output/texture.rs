@@ -3,13 +3,14 @@ use bevy_opencl_ecs::{ClErrorKind, runtime::UntypedBuffer};
 use wgpu::{COPY_BYTES_PER_ROW_ALIGNMENT, TextureDescriptor, TextureUsages};
 
 use super::{
-    Output, Target, drives,
+    DrivesAsset, Output, Target, drives,
     layout::{Layout, Rows},
 };
 
 /// Keeps an [`Image`] equal to a buffer or an OpenCL image, on the GPU, for any material, sprite or
 /// UI node. The asset's own data is not changed.
 #[derive(Component, Clone, Debug)]
+#[require(DrivesAsset)]
 pub struct ClTexture {
     asset: Handle<Image>,
     source: UntypedBuffer,

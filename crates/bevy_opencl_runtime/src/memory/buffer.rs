@@ -97,6 +97,11 @@ impl<T: Pod> Buffer<T> {
         self.untyped.is_empty()
     }
 
+    /// Whether it is worth reusing for `len` elements: they fit, and fill at least a quarter.
+    pub fn suits(&self, len: usize) -> bool {
+        (len..=len.saturating_mul(4)).contains(&self.len())
+    }
+
     /// The same buffer, without its element type.
     pub fn untyped(&self) -> &UntypedBuffer {
         &self.untyped
@@ -163,6 +168,12 @@ impl UntypedBuffer {
     /// The size of one element in bytes.
     pub fn element_size(&self) -> usize {
         self.0.element.size
+    }
+
+    /// The OpenCL C scalar that its elements consist of, such as `float` for `Vec3`; `None` for a
+    /// struct.
+    pub fn scalar_type(&self) -> Option<&'static str> {
+        self.0.element.vector().map(|vector| vector.scalar)
     }
 
     /// The size of all elements in bytes, or `usize::MAX` if that is less.
