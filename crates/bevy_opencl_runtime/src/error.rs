@@ -78,6 +78,10 @@ pub enum ArgError {
     Repeated { name: String },
     #[error("argument `{name}` takes {expected}, but was given {given}")]
     Mismatch { name: String, expected: String, given: String },
+    #[error(
+        "one image was given for both `{read}` and `{written}`, but a kernel cannot read an image that it writes"
+    )]
+    ImageReadAndWritten { read: String, written: String },
     #[error("it needs {bytes} bytes of local memory, and the device has {limit}")]
     LocalMemory { bytes: u64, limit: u64 },
     #[error("local memory for each work item needs a work size that has a local size")]

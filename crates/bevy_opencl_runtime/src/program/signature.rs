@@ -97,8 +97,24 @@ impl Signature {
                 name: missing.name.clone(),
                 expected: missing.declared_type(),
             }),
-            None => Ok(values),
+            None => self.check_images(&values).map(|()| values),
         }
+    }
+
+    /// Drivers accept one image as both input and output, and then read stale pixels.
+    fn check_images(&self, values: &Bound) -> Result<(), ArgError> {
+        let images = |access| {
+            let all = self.parameters.iter().zip(values);
+            all.filter(move |(it, _)| it.passing == Passing::Opaque && it.access() == access)
+                .filter_map(|(it, value)| Some((&it.name, (*value)?.buffer()?.id())))
+        };
+        for (written, image) in images(Access::Write) {
+            if let Some((read, _)) = images(Access::Read).find(|(_, other)| *other == image) {
+                let (read, written) = (read.clone(), written.clone());
+                return Err(ArgError::ImageReadAndWritten { read, written });
+            }
+        }
+        Ok(())
     }
 }
 

@@ -132,3 +132,17 @@ fn mistakes_with_images_are_named() {
     assert_mentions(launch(good.clone().with("volume", &out)), &["`volume`", "a buffer"]);
     assert_mentions(launch(good.with("out", &volume)), &["`out`", "image3d_t"]);
 }
+
+#[test]
+fn one_image_may_be_read_twice_but_not_read_and_written() {
+    let rig = Rig::new();
+    let add = rig.kernel(
+        "kernel void add(read_only image2d_t a, read_only image2d_t b, write_only image2d_t sum) {
+             int2 at = (int2)(1, 0); write_imagef(sum, at, read_imagef(a, at) + read_imagef(b, at)); }",
+    );
+    let (input, output) = (numbered(D2(2, 1)), numbered(D2(2, 1)));
+    let args = Args::new().with("a", &input).with("b", &input).with("sum", &output);
+    rig.launch(&add, ONE, args.clone()).unwrap();
+    assert_mentions(rig.launch(&add, ONE, args.with("b", &output)), &["`add`", "`b` and `sum`"]);
+    assert_eq!(numbers(&rig, &output), [0, 2]);
+}
