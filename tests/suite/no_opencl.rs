@@ -1,5 +1,5 @@
-//! A machine without OpenCL. The loader's answer is cached for a process, so each case gets its
-//! own.
+//! A machine whose OpenCL is missing or broken. The loader's answer is cached for a process, so
+//! each case gets its own.
 
 use bevy::prelude::*;
 use bevy_opencl::prelude::*;
@@ -44,14 +44,21 @@ fn a_bad_device_choice_lists_the_devices_and_the_game_runs_on() {
     assert!(message.contains("Voodoo2") && message.contains(real.name()), "{message}");
 }
 
-/// In the parent, runs the calling test again with `variables` set. In that child, checks the game.
+/// Checks what the player is told, in a process that has `variables` set.
 #[cfg(target_os = "linux")]
 fn check_in_child(variables: &[(&str, &std::ffi::OsStr)], words: &[&str]) {
-    const IS_CHILD: &str = "BEVY_OPENCL_TEST_CHILD";
-    if std::env::var_os(IS_CHILD).is_some() {
+    in_child(variables, || {
         let message = run_game(default());
         assert!(words.iter().all(|word| message.contains(word)), "{message}");
-        return;
+    });
+}
+
+/// In the parent, runs the calling test again with `variables` set. In that child, runs `check`.
+#[cfg(target_os = "linux")]
+fn in_child(variables: &[(&str, &std::ffi::OsStr)], check: impl FnOnce()) {
+    const IS_CHILD: &str = "BEVY_OPENCL_TEST_CHILD";
+    if std::env::var_os(IS_CHILD).is_some() {
+        return check();
     }
     let output = std::process::Command::new(std::env::current_exe().unwrap())
         .args(["--exact", std::thread::current().name().unwrap()])
@@ -89,4 +96,44 @@ fn with_no_library_the_game_runs_on_and_is_told_what_to_install() {
 #[cfg(target_os = "linux")]
 fn the_environment_chooses_the_device() {
     check_in_child(&[("BEVY_OPENCL_DEVICE", "Voodoo3".as_ref())], &["Voodoo3"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn broken_platforms_do_not_hide_a_working_one() {
+    use bevy_opencl::runtime::{Device, Platform};
+
+    let vendors = tempfile::tempdir().unwrap();
+    let [source, library, listing] =
+        ["broken.c", "broken.so", "0-broken.icd"].map(|name| vendors.path().join(name));
+    std::fs::write(&source, include_str!("broken_driver.c")).unwrap();
+    let mut compiler = std::process::Command::new("cc");
+    assert!(
+        compiler
+            .args(["-shared", "-fPIC", "-o"])
+            .args([&library, &source])
+            .status()
+            .unwrap()
+            .success()
+    );
+    std::fs::write(listing, format!("{}\n", library.display())).unwrap();
+    for installed in std::fs::read_dir("/etc/OpenCL/vendors").unwrap().flatten() {
+        std::fs::copy(installed.path(), vendors.path().join(installed.file_name())).unwrap();
+    }
+    in_child(&[("OCL_ICD_VENDORS", vendors.path().as_os_str())], || {
+        let named = |name| Platform::all().unwrap().iter().find(|it| it.name() == name).unwrap();
+        let error = named("Broken list").devices().unwrap_err().to_string();
+        assert!(
+            error.contains("clGetDeviceIDs") && error.contains("CL_OUT_OF_RESOURCES"),
+            "{error}"
+        );
+        assert_eq!(named("Broken device").devices().unwrap(), []);
+        assert!(
+            Device::all().unwrap().iter().all(|it| !it.platform().name().starts_with("Broken"))
+        );
+        let mut app = compute_app();
+        let count = counter(&mut app, ClRun::EveryFrame);
+        app.steps(2);
+        assert_eq!(app.read(&count), [2]);
+    });
 }
