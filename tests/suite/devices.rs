@@ -2,7 +2,7 @@
 
 use bevy::prelude::*;
 use bevy_opencl::{
-    ClFrameFinished,
+    BuildStatus, ClFrameFinished,
     particles::Particle,
     prelude::*,
     runtime::{Context, Device, DeviceKind, Partition},
@@ -230,4 +230,64 @@ fn a_resize_that_a_side_queue_cannot_hold_keeps_the_buffer() {
     let (side, mut buffer) = (ClSideQueue::new(sub_device()), ClBuffer::from_vec(vec![5_u8]));
     app.queue().on(&side).resize(&mut buffer, 1 << 50).unwrap_err();
     assert_eq!(app.read(&buffer), [5]);
+}
+
+#[test]
+fn each_side_queue_has_its_own_build_status_and_asking_never_waits() {
+    let mut app = compute_app();
+    let (side, program) = (ClSideQueue::new(sub_device()), app.program(APPEND));
+    let kernels_there = |app: &mut App| match app.queue().build_status_on(&side, &program) {
+        BuildStatus::Built(built) => {
+            assert_eq!(built.context().device(), side.device());
+            assert!(built.options().contains("-cl-kernel-arg-info"));
+            Ok(built.kernels()[0].name().to_owned())
+        }
+        BuildStatus::Failed(log) => Err(Some(log.to_owned())),
+        BuildStatus::Building => Err(None),
+    };
+    // The answer comes while the side queue itself is busy.
+    let (release, wait) = std::sync::mpsc::channel::<()>();
+    let wait = std::sync::Mutex::new(wait);
+    let busy = ClCommand::raw(Vec::new(), move |_| wait.lock().unwrap().recv().or(Ok(())));
+    app.queue().on(&side).enqueue(busy).unwrap();
+    app.update();
+    while kernels_there(&mut app) == Err(None) {
+        std::thread::yield_now();
+    }
+    assert_eq!(kernels_there(&mut app).unwrap(), "append");
+    drop(release);
+
+    for (source, expected) in [(COUNT, "count"), ("kernel void k() { oops; }", "oops")] {
+        let mut programs = app.world_mut().resource_mut::<Assets<ClProgram>>();
+        programs.insert(&program, ClProgram::new("test.cl", source)).unwrap();
+        app.settle().unwrap();
+        app.step_until(|app| kernels_there(app) != Err(None));
+        assert!(kernels_there(&mut app).unwrap_or_else(Option::unwrap).contains(expected));
+    }
+}
+
+#[test]
+fn a_program_that_only_the_default_device_accepts_has_failed_on_a_side_queue() {
+    // The compiler looks for this file itself, and it is there only for the second build.
+    let folder = tempfile::tempdir().unwrap();
+    let marker = folder.path().join("marker.h");
+    let mut app = unstarted_app(default());
+    app.insert_resource(ClSettings { cache: None, ..default() }).start().unwrap();
+    let program = app.program(&format!(
+        "#if __has_include({marker:?})\n#error not on this device\n#endif\n{COUNT}"
+    ));
+    std::fs::write(marker, "").unwrap();
+    let side = ClSideQueue::new(sub_device());
+    app.step_until(|app| app.queue().build_status_on(&side, &program) != BuildStatus::Building);
+    let mut queue = app.queue();
+    assert!(
+        matches!(queue.build_status(&program), BuildStatus::Built(_)),
+        "{:?}",
+        queue.build_status(&program)
+    );
+    let status = queue.build_status_on(&side, &program);
+    assert!(
+        matches!(status, BuildStatus::Failed(log) if log.contains("not on this device")),
+        "{status:?}"
+    );
 }

@@ -98,6 +98,35 @@ fn a_sort_comes_through_the_channel_and_is_timed_under_its_name() {
 }
 
 #[test]
+fn pairs_and_ranges_come_through_the_channel_and_bad_ones_are_refused() {
+    let mut app = compute_app();
+    let (results, recipient) = (app.inbox::<ClResult>(), app.spawn(()));
+    let (keys, values) = ([9_u32, 5, 7, 5, 1], [0_u32, 1, 2, 3, 4]);
+    let mut queue = app.queue();
+    queue.sort_range(keys, 1..4, recipient).unwrap();
+    queue.sort_pairs(keys, values, recipient).unwrap();
+    queue.sort_pairs_range(keys, values, ..3, recipient).unwrap();
+    queue.sort_pairs([0_u32; 0], [0_u32; 0], recipient).unwrap();
+    app.step();
+    let results = results.take();
+    let sorted = results.iter().map(|it| (it.slice::<u32>().unwrap(), it.values::<u32>().ok()));
+    let expected: [(&[u32], Option<&[u32]>); 4] = [
+        (&[9, 5, 5, 7, 1], None),
+        (&[1, 5, 5, 7, 9], Some(&[4, 1, 3, 2, 0])),
+        (&[5, 7, 9, 5, 1], Some(&[1, 2, 0, 3, 4])),
+        (&[], Some(&[])),
+    ];
+    assert_eq!(Vec::from_iter(sorted), expected);
+
+    app.queue().sort_range(keys, 2..6, recipient).unwrap_err();
+    app.step();
+    app.expect_error(&["2..6", "of 5"]);
+    app.queue().sort_pairs_range(keys, &values[..4], ..2, recipient).unwrap_err();
+    app.step();
+    app.expect_error(&["5 keys", "4 values"]);
+}
+
+#[test]
 fn an_algorithm_waits_for_the_build_of_the_kernel_that_makes_its_input() {
     let mut app = compute_app();
     let program = app.world_mut().add_asset(ClProgram::new("append.cl", APPEND));

@@ -149,8 +149,7 @@ impl Sorter {
 /// The start of the `kept` buffer, which is replaced unless it has the type and about the size.
 fn room_for<T: Pod>(kept: &mut Option<UntypedBuffer>, len: usize) -> Result<BufferSlice<T>> {
     checked_count(len)?;
-    let suits = |buffer: &Buffer<T>| (len..=len.saturating_mul(4)).contains(&buffer.len());
-    let reused = kept.as_ref().and_then(UntypedBuffer::typed).filter(suits);
+    let reused = kept.as_ref().and_then(UntypedBuffer::typed).filter(|buffer| buffer.suits(len));
     let buffer = reused.unwrap_or_else(|| Buffer::zeroed(len));
     *kept = Some(buffer.untyped().clone());
     buffer.slice(..len)

@@ -41,12 +41,19 @@ pub struct ClResult {
     /// The [frame](ClQueue::frame) in which the download was submitted.
     pub frame: u64,
     pub(crate) data: Arc<HostData>,
+    pub(crate) values: Option<Arc<HostData>>,
 }
 
 impl ClResult {
     /// The elements. `T` is the buffer's element type, its scalar (`f32` for `Vec4`), or `u8`.
     pub fn slice<T: Pod>(&self) -> Result<&[T], Error> {
         self.data.slice()
+    }
+
+    /// After a [sort of pairs](ClQueue::sort_pairs), the values. [`slice`](Self::slice) has the keys.
+    pub fn values<V: Pod>(&self) -> Result<&[V], Error> {
+        let no_values = || Error::Invalid("only a sort of pairs gives values".to_owned());
+        self.values.as_ref().ok_or_else(no_values)?.slice()
     }
 
     /// Whether this came from `buffer`, for an entity that reads several.

@@ -22,7 +22,7 @@ impl<T: Pod + Send + Sync> ClTable<T> {
     /// that waits for a build.
     pub fn fit(&mut self, queue: &ClQueue, len: usize) -> &ClBuffer<T> {
         let slack = 4096 / size_of::<T>().max(1);
-        let suits = (len..=len.saturating_mul(4).max(slack)).contains(&self.0.len());
+        let suits = self.0.suits(len) || (len..=slack).contains(&self.0.len());
         if !suits || queue.is_waiting(self.0.untyped()) {
             self.0 = ClBuffer::zeroed(len.saturating_add(len / 4));
         }

@@ -26,6 +26,8 @@ impl Request {
 pub(super) struct Held {
     requests: Vec<(Request, Option<ClSideQueue>)>,
     buffers: HashSet<BufferId>,
+    /// The queues that have any request held.
+    queues: Vec<Option<ClSideQueue>>,
     /// The queues on which an event's wait is held.
     waiting: Vec<Option<ClSideQueue>>,
     host_size: u64,
@@ -40,6 +42,9 @@ impl Held {
                 self.waiting.push(side.clone());
             }
         }
+        if !self.has_any_for(&side) {
+            self.queues.push(side.clone());
+        }
         self.requests.push((request, side));
     }
 
@@ -52,7 +57,7 @@ impl Held {
     }
 
     pub fn has_any_for(&self, queue: &Option<ClSideQueue>) -> bool {
-        self.requests.iter().any(|(_, side)| side == queue)
+        self.queues.contains(queue)
     }
 
     pub fn has_wait_for(&self, queue: &Option<ClSideQueue>) -> bool {

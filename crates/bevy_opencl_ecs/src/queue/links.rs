@@ -11,7 +11,7 @@ use bevy_opencl_runtime::{
 use crossbeam_channel::Receiver;
 
 use super::{ClSideQueue, recorded::Recorded, side};
-use crate::ClCommand;
+use crate::{ClCommand, program::SideBuilds};
 
 #[derive(Default)]
 pub(crate) struct Links {
@@ -39,6 +39,13 @@ struct SideLink {
     queue: Queue,
     /// Shared by the side queues of one device.
     context: Arc<OnceLock<Result<Context, Error>>>,
+    builds: SideBuilds,
+}
+
+impl SideLink {
+    fn serves(&self, side: &ClSideQueue) -> bool {
+        self.handle.as_ptr() == Arc::as_ptr(&side.0)
+    }
 }
 
 impl Links {
@@ -151,8 +158,26 @@ impl Links {
     }
 
     fn queue_of(&self, side: &ClSideQueue) -> Option<&Queue> {
-        let link = self.sides.iter().find(|link| link.handle.as_ptr() == Arc::as_ptr(&side.0));
-        link.map(|link| &link.queue)
+        self.sides.iter().find(|link| link.serves(side)).map(|link| &link.queue)
+    }
+
+    /// The queue of `side`, which starts to open, or else the default one.
+    pub(super) fn queue_for(&mut self, side: Option<&ClSideQueue>) -> Option<&Queue> {
+        match side {
+            Some(side) => self.builds_of(side).map(|(queue, _)| queue),
+            None => self.default.as_ref().map(|default| &default.queue),
+        }
+    }
+
+    /// A side queue, which starts to open, and its builds. A failure shows at its first command.
+    pub(super) fn builds_of(&mut self, side: &ClSideQueue) -> Option<(&Queue, &mut SideBuilds)> {
+        self.open(side).ok()?;
+        let link = self.sides.iter_mut().find(|link| link.serves(side))?;
+        Some((&link.queue, &mut link.builds))
+    }
+
+    pub(super) fn side_builds(&mut self) -> impl Iterator<Item = &mut SideBuilds> {
+        self.sides.iter_mut().map(|link| &mut link.builds)
     }
 
     fn open(&mut self, side: &ClSideQueue) -> Result<(), Error> {
@@ -169,7 +194,14 @@ impl Links {
         let (shared, wanted, cache) = (context.clone(), device.clone(), default.cache.clone());
         let open = move || shared.get_or_init(|| Context::with_cache(wanted, cache)).clone();
         let queue = Queue::opening(open, default.profiling)?;
-        self.sides.push(SideLink { handle: Arc::downgrade(&side.0), device, queue, context });
+        let builds = SideBuilds::default();
+        self.sides.push(SideLink {
+            handle: Arc::downgrade(&side.0),
+            device,
+            queue,
+            context,
+            builds,
+        });
         Ok(())
     }
 

@@ -6,11 +6,11 @@ mod links;
 mod recorded;
 mod results;
 mod side;
+mod sorts;
 
 use std::ops::DerefMut;
 
 use bevy::{platform::collections::HashSet, prelude::*};
-use bevy_opencl_algorithms::Number;
 use bevy_opencl_runtime::{Area, BatchReport, BufferId, Error, Kernel, Program, UntypedBuffer};
 use bytemuck::Pod;
 use held::{Held, Request};
@@ -106,19 +106,6 @@ impl ClQueue {
         self.enqueue(copy).map(|()| *buffer = resized)
     }
 
-    /// [Sorts](bevy_opencl_algorithms::sort) `keys` on the device, and triggers [`ClResult`] with
-    /// them on `recipient`.
-    pub fn sort<K: Number>(
-        &mut self,
-        keys: impl Into<Vec<K>>,
-        recipient: Entity,
-    ) -> Result<(), Refused> {
-        let keys = ClBuffer::from_vec(keys.into());
-        let sort = self.accept(bevy_opencl_algorithms::sort(&keys))?;
-        let read = self.read_command((&keys).into(), recipient);
-        self.enqueue(owned_by(sort.then(read), Some(recipient)))
-    }
-
     /// This queue, with its commands going to `side`: `queue.on(&side).launch(..)`.
     pub fn on(&mut self, side: &ClSideQueue) -> impl DerefMut<Target = Self> + use<'_> {
         self.aimed_at(Some(side))
@@ -157,6 +144,33 @@ impl ClQueue {
     /// How the latest version of a program fares on the default device.
     pub fn build_status(&self, program: impl Into<AssetId<ClProgram>>) -> BuildStatus<'_> {
         self.programs.status(program.into())
+    }
+
+    /// How it fares on a side queue's device, with that build's own options and log. The first call
+    /// starts the build in the background.
+    ///
+    /// A program that has not built on the default device has the status that it has there.
+    pub fn build_status_on(
+        &mut self,
+        side: &ClSideQueue,
+        program: impl Into<AssetId<ClProgram>>,
+    ) -> BuildStatus<'_> {
+        let id = program.into();
+        match (self.programs.status(id), self.links.builds_of(side)) {
+            (BuildStatus::Built(original), Some((queue, builds))) => {
+                builds.status(id, original, queue)
+            }
+            (BuildStatus::Built(_), None) => BuildStatus::Building,
+            (unbuilt, _) => unbuilt,
+        }
+    }
+
+    /// Builds the kernels of an [algorithm](bevy_opencl_algorithms) in the background, so that its
+    /// first use does not hold up the queue. The command does not run.
+    pub fn warm_up(&mut self, command: ClCommand) {
+        if let Some(queue) = self.links.queue_for(self.side.as_ref()) {
+            queue.warm_up(command);
+        }
     }
 
     /// Whether earlier work on `buffer` waits for a build, so that its contents are not final.
@@ -244,7 +258,11 @@ impl ClQueue {
     }
 
     pub(crate) fn read_command<T: Pod>(&self, source: Area<T>, recipient: Entity) -> ClCommand {
-        owned_by(ClCommand::read(source, self.results.sender_for(recipient)), Some(recipient))
+        let deliver = self.results.sender_for(recipient);
+        owned_by(
+            ClCommand::read(source, move |frame, data| deliver(frame, data, None)),
+            Some(recipient),
+        )
     }
 
     pub(crate) fn begin_frame(&mut self, max_in_flight: usize) {
@@ -252,6 +270,7 @@ impl ClQueue {
         self.max_in_flight = max_in_flight;
         self.skipped.clear();
         self.recorded.carry_over(self.paused);
+        self.links.side_builds().for_each(|builds| builds.forget_outdated(&self.programs));
         self.links.close_unused();
     }
 

@@ -23,9 +23,16 @@ impl Default for Results {
 }
 
 impl Results {
-    pub fn sender_for(&self, entity: Entity) -> impl FnOnce(u64, HostData) + Send + Sync + use<> {
+    /// It takes the frame, the data, and the values that go with sorted keys.
+    pub fn sender_for(
+        &self,
+        entity: Entity,
+    ) -> impl FnOnce(u64, HostData, Option<HostData>) + Send + Sync + use<> {
         let sender = self.sender.clone();
-        move |frame, data| drop(sender.send(ClResult { entity, frame, data: Arc::new(data) }))
+        move |frame, data, values| {
+            let (data, values) = (Arc::new(data), values.map(Arc::new));
+            let _ = sender.send(ClResult { entity, frame, data, values });
+        }
     }
 
     pub fn take_through(&mut self, frame: u64) -> Vec<ClResult> {

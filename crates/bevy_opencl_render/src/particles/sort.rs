@@ -4,7 +4,7 @@ use bevy::prelude::*;
 use bevy_opencl_ecs::{
     ClBuffer, ClErrorKind, ClQueue, ClTable, KernelArgs, WorkSize, algorithms::sort_pairs,
 };
-use bevy_opencl_style::ParticleGeometry;
+use bevy_opencl_style::{ParticleGeometry, ParticleStyle};
 use bytemuck::{Pod, Zeroable};
 
 use super::{Kernels, stream::Frame, tables::ALIGNMENT, views::ParticleViews};
@@ -34,7 +34,20 @@ pub(super) struct Sort {
     kernels: Kernels,
 }
 
+fn is_sorted(style: &ParticleStyle) -> bool {
+    style.blend.is_sorted() && style.geometry != ParticleGeometry::Ribbon
+}
+
 impl Sort {
+    pub fn warm_up(queue: &mut ClQueue, style: &ParticleStyle) {
+        let [keys, indices] = [(); 2].map(|()| ClBuffer::<u32>::zeroed(2));
+        if is_sorted(style)
+            && let Ok(sort) = sort_pairs(&keys, &indices)
+        {
+            queue.warm_up(sort);
+        }
+    }
+
     /// Adds room for the orders to a frame of `len` records.
     pub fn plan(
         frame: &mut Frame,
@@ -46,7 +59,7 @@ impl Sort {
         let mut sorted = Vec::new();
         for placed in &mut frame.clouds {
             let (cloud, first) = (&placed.cloud, frame.sorted_count);
-            if cloud.style.blend.is_sorted() && cloud.style.geometry != ParticleGeometry::Ribbon {
+            if is_sorted(&cloud.style) {
                 let transform = transforms.get(cloud.entity).ok().filter(|_| cloud.is_local);
                 let (first_record, stride) = (placed.first_record, cloud.stride());
                 let row = SortedCloud { first, first_record, stride, ..Zeroable::zeroed() };

@@ -97,6 +97,11 @@ pub struct ParticleWriter<'w, 's> {
 }
 
 impl ParticleWriter<'_, '_> {
+    /// Starts the builds that drawing in `style` needs, so that its first frame holds up nothing.
+    pub fn warm_up(queue: &mut ClQueue, style: &ParticleStyle) {
+        Sort::warm_up(queue, style);
+    }
+
     /// The cameras of this frame.
     pub fn views(&self) -> ParticleViews {
         let active = self.cameras.iter().filter(|(_, camera, ..)| camera.is_active);

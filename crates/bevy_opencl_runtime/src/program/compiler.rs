@@ -14,7 +14,7 @@ pub struct Compiler {
 }
 
 /// A build in progress. Dropping it cancels the build if that has not started.
-pub struct PendingProgram(Arc<OnceLock<Result<Program>>>);
+pub struct PendingProgram(pub(crate) Arc<OnceLock<Result<Program>>>);
 
 impl Compiler {
     /// Starts the threads, leaving at least half of the cores to the game.

@@ -107,6 +107,10 @@ impl Program {
         })
     }
 
+    pub(crate) fn recipe(&self) -> &Arc<Recipe> {
+        &self.0.recipe
+    }
+
     /// The context that it was built for.
     pub fn context(&self) -> &Context {
         self.0.handle.context()

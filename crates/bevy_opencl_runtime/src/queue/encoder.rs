@@ -106,7 +106,9 @@ impl<'a> Encoder<'a> {
     fn memory_of(&self, buffer: &UntypedBuffer) -> Result<Allocation> {
         match self.memory.get(&buffer.id()) {
             Some(memory) => memory.clone().map_err(|error| *error),
-            None => Ok(self.elsewhere[&buffer.id()].clone()),
+            None => self.elsewhere.get(&buffer.id()).cloned().ok_or_else(|| {
+                Error::Invalid(format!("{buffer:?} was not brought to the device for its command"))
+            }),
         }
     }
 
@@ -381,5 +383,23 @@ impl Initializer for Encoder<'_> {
             // A blocking write may return once the driver has its own copy of the data.
             super::completion::wait(&event).map(|()| event)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Buffer, Command, Context, DeviceChoice, Profiling, queue::timing::Sampling};
+
+    #[test]
+    fn a_command_whose_buffer_was_not_prepared_fails_and_names_it() {
+        let context = Context::new(DeviceChoice::Best.resolve(None).unwrap()).unwrap();
+        let mut submitter =
+            Submitter::new(context, Default::default(), Default::default(), Profiling::Off)
+                .unwrap();
+        let timeline = Sampling::new(Profiling::Off).timeline_for(&[]);
+        let mut clear = Command::clear(&Buffer::<u8>::zeroed(3));
+        let outcome = Encoder::new(&mut submitter, timeline, 1).encode(&mut clear.action, None);
+        assert!(outcome.unwrap_err().to_string().contains("Buffer<u8>[3]"));
     }
 }

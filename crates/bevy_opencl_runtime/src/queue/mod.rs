@@ -1,10 +1,12 @@
 //! A command queue behind two threads: one enqueues batches, the other waits for them to finish.
 
+mod ahead;
 mod completion;
 mod encoder;
 mod order;
 mod planner;
 mod report;
+mod shelf;
 mod submission;
 mod timing;
 
@@ -23,6 +25,7 @@ use order::Turn;
 pub(crate) use order::Users;
 pub use planner::Planner;
 pub use report::{BatchReport, Failure, Timing};
+use shelf::Shelf;
 use submission::Submitter;
 
 use crate::{
@@ -59,6 +62,9 @@ pub struct Queue {
     turns: Sender<Turn>,
     _submitter: Worker,
     _completer: Worker,
+    /// Started at its first use.
+    builder: OnceLock<Result<ahead::Builder>>,
+    shelf: Shelf,
     id: QueueId,
     reports: (Sender<BatchReport>, Receiver<BatchReport>),
     pinned: PinnedPool,
@@ -97,11 +103,13 @@ impl Queue {
             (crossbeam_channel::unbounded(), crossbeam_channel::unbounded());
         let (enqueued, running) = crossbeam_channel::unbounded();
         let (pinned, context) = (PinnedPool::default(), Arc::<OnceLock<_>>::default());
-        let (pool, outcome) = (pinned.clone(), context.clone());
+        let shelf = Shelf::default();
+        let (pool, programs, outcome) = (pinned.clone(), shelf.clone(), context.clone());
         let submitter = Worker::spawn("OpenCL submit", move || {
             SERVED.set(Some(id));
             let opened = crate::threads::isolate(open).flatten();
-            let submitter = opened.and_then(|context| Submitter::new(context, pool, profiling));
+            let submitter =
+                opened.and_then(|context| Submitter::new(context, pool, programs, profiling));
             let opened = submitter.as_ref().map(|submitter| submitter.context.clone());
             let _ = outcome.set(opened.map_err(Clone::clone));
             submission::serve(submitter, &woken, &waiting, &enqueued);
@@ -116,6 +124,8 @@ impl Queue {
             turns,
             _submitter: submitter,
             _completer: completer,
+            builder: OnceLock::new(),
+            shelf,
             id,
             reports,
             pinned,

@@ -1,25 +1,24 @@
 //! What a queue keeps between batches for the commands that are worked out on its thread.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Weak},
-    time::Instant,
-};
+use std::{collections::HashMap, time::Instant};
 
 use bytemuck::Pod;
 
+use super::shelf::Shelf;
 use crate::{
-    Buffer, BufferId, BuildOptions, Context, Error, Kernel, Program, Result, Sampler,
-    UntypedBuffer, context::Resident, driver::Owned, memory::PinnedPool, program::Recipe,
+    Buffer, BufferId, BuildOptions, Command, Context, Error, Kernel, Program, Result, Sampler,
+    UntypedBuffer,
+    command::{Action, Planned},
+    context::Resident,
+    driver::Owned,
+    memory::PinnedPool,
+    threads::isolate,
 };
 
 /// What a [planned command](crate::Command::planned) has to work with.
 pub struct Planner {
     context: Context,
-    /// By the address and length of the source.
-    programs: HashMap<(usize, usize, BuildOptions), Result<Program>>,
-    /// This device's builds of other devices' programs, by the address of the recipe.
-    rebuilt: HashMap<usize, (Weak<Recipe>, Result<Program>)>,
+    shelf: Shelf,
     samplers: HashMap<Sampler, Resident<Owned>>,
     /// With the time of their last use. The first `lent` belong to the current plan.
     scratch: Vec<(Instant, UntypedBuffer)>,
@@ -27,9 +26,8 @@ pub struct Planner {
 }
 
 impl Planner {
-    pub(super) fn new(context: Context) -> Self {
-        let (programs, rebuilt, samplers) = Default::default();
-        Self { context, programs, rebuilt, samplers, scratch: Vec::new(), lent: 0 }
+    pub(super) fn new(context: Context, shelf: Shelf) -> Self {
+        Self { context, shelf, samplers: HashMap::new(), scratch: Vec::new(), lent: 0 }
     }
 
     /// The queue's context.
@@ -37,19 +35,17 @@ impl Planner {
         &self.context
     }
 
-    /// A program that is built the first time that this queue asks for it.
+    /// A program that is built the first time that this queue, or a
+    /// [warm-up](crate::Queue::warm_up) of it, asks for it.
     pub fn program(&mut self, source: &'static str, options: BuildOptions) -> Result<Program> {
-        let entry = self.programs.entry((source.as_ptr().addr(), source.len(), options));
-        let build = |(_, _, options): &_| Program::build_with(&self.context, source, options);
-        entry.or_insert_with_key(build).clone()
+        self.shelf.program(&self.context, source, options)
     }
 
     /// A buffer of at least `len` elements, with leftovers in it, for this command alone. The queue
     /// keeps it for later ones until it has gone unused for two seconds.
     pub fn scratch<T: Pod>(&mut self, len: usize) -> Buffer<T> {
         let fits = |(index, (_, buffer)): (usize, &(Instant, UntypedBuffer))| {
-            let is_in_range = (len..=len.saturating_mul(4)).contains(&buffer.len());
-            Some((index, buffer.typed().filter(|_| is_in_range)?))
+            Some((index, buffer.typed().filter(|buffer| buffer.suits(len))?))
         };
         let found = self.scratch.iter().enumerate().skip(self.lent).find_map(fits);
         let (index, buffer) = found.unwrap_or_else(|| {
@@ -67,24 +63,58 @@ impl Planner {
         buffer
     }
 
-    pub(super) fn has_lent(&self, id: BufferId) -> bool {
+    pub(super) fn plan(&mut self, action: &mut Action) -> Result<()> {
+        self.lent = 0;
+        self.expand(action)
+    }
+
+    /// Leaves only launches of this device's kernels, and plans that have their steps.
+    fn expand(&mut self, action: &mut Action) -> Result<()> {
+        match action {
+            Action::Launch { kernel, .. } => self.localize(kernel),
+            Action::Planned(planned) => {
+                if let Some(plan) = planned.plan.take() {
+                    let first_new = BufferId::next();
+                    planned.steps = isolate(|| plan(self)).flatten()?;
+                    self.check_declared(planned, first_new)?;
+                }
+                planned.steps.iter_mut().try_for_each(|step| self.expand(&mut step.action))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Queues are ordered by what a command declares, so its steps must keep to that.
+    fn check_declared(&self, planned: &Planned, first_new: BufferId) -> Result<()> {
+        planned.steps.iter().flat_map(Command::uses).try_for_each(|(buffer, access)| {
+            let id = buffer.id();
+            let is_declared =
+                planned.uses.iter().any(|(known, most)| known.id() == id && access <= *most);
+            Error::require(
+                is_declared || id > first_new || self.has_lent(id),
+                format_args!("`{}` has not declared {access:?} access to {buffer:?}", planned.name),
+            )
+        })
+    }
+
+    fn has_lent(&self, id: BufferId) -> bool {
         self.scratch[..self.lent].iter().any(|(_, buffer)| buffer.id() == id)
     }
 
-    pub(super) fn begin_plan(&mut self) {
-        self.lent = 0;
+    /// This device's build of any device's program.
+    pub(super) fn local_build(&self, program: Program) -> Result<Program> {
+        if *program.context() == self.context {
+            return Ok(program);
+        }
+        self.shelf.rebuilt(&self.context, program.recipe())
     }
 
     /// Replaces another device's kernel with this one's.
-    pub(super) fn localize(&mut self, kernel: &mut Kernel) -> Result<()> {
-        if *kernel.context() == self.context {
-            return Ok(());
+    fn localize(&self, kernel: &mut Kernel) -> Result<()> {
+        if *kernel.context() != self.context {
+            let recipe = kernel.recipe().ok_or(Error::Immovable("the kernel"))?;
+            *kernel = self.shelf.rebuilt(&self.context, recipe)?.kernel(kernel.name())?;
         }
-        let recipe = kernel.recipe().ok_or(Error::Immovable("the kernel"))?;
-        let entry = self.rebuilt.entry(Arc::as_ptr(recipe).addr());
-        let (_, program) =
-            entry.or_insert_with(|| (Arc::downgrade(recipe), recipe.build(&self.context)));
-        *kernel = program.as_ref().map_err(Clone::clone)?.kernel(kernel.name())?;
         Ok(())
     }
 
@@ -96,7 +126,7 @@ impl Planner {
     }
 
     pub(super) fn trim(&mut self) {
-        self.rebuilt.retain(|_, (recipe, _)| recipe.strong_count() > 0);
+        self.shelf.trim();
         self.scratch.retain(|(used, _)| used.elapsed() < PinnedPool::IDLE_LIFE);
     }
 }

@@ -9,14 +9,14 @@ use super::{
     completion::{OnDevice, Running},
     encoder::Encoder,
     order::{self, Turn},
+    shelf::Shelf,
     timing::Sampling,
 };
 use crate::{
-    BufferId, Command, Context, Error, Result, UntypedBuffer,
-    command::{Action, Planned},
+    Command, Context, Error, Result, UntypedBuffer,
+    command::Action,
     driver::{Owned, failed},
     memory::{PinnedPool, transfer},
-    threads::isolate,
 };
 
 pub(super) struct Submitter {
@@ -58,12 +58,17 @@ pub(super) fn serve(
 }
 
 impl Submitter {
-    pub fn new(context: Context, pinned: PinnedPool, profiling: Profiling) -> Result<Self> {
+    pub fn new(
+        context: Context,
+        pinned: PinnedPool,
+        shelf: Shelf,
+        profiling: Profiling,
+    ) -> Result<Self> {
         let queue = context.create_queue(match profiling {
             Profiling::Off => 0,
             _ => cl3::command_queue::CL_QUEUE_PROFILING_ENABLE,
         })?;
-        let (planner, sampling) = (Planner::new(context.clone()), Sampling::new(profiling));
+        let (planner, sampling) = (Planner::new(context.clone(), shelf), Sampling::new(profiling));
         Ok(Self { queue, planner, pinned, sampling, context })
     }
 
@@ -76,7 +81,7 @@ impl Submitter {
         // Building and allocating first keeps that time out of the kernels' timings.
         let mut outcomes: Vec<_> = commands
             .iter_mut()
-            .map(|command| self.plan(&mut command.action).map_err(Box::new))
+            .map(|command| self.planner.plan(&mut command.action).map_err(Box::new))
             .collect();
         let timeline = self.sampling.timeline_for(commands);
         let mut encoder = Encoder::new(self, timeline, commands.len());
@@ -117,40 +122,6 @@ impl Submitter {
             failures,
             _held: held,
             context: self.context.clone(),
-        })
-    }
-
-    fn plan(&mut self, action: &mut Action) -> Result<()> {
-        self.planner.begin_plan();
-        self.expand(action)
-    }
-
-    /// Leaves only launches of this device's kernels, and plans that have their steps.
-    fn expand(&mut self, action: &mut Action) -> Result<()> {
-        match action {
-            Action::Launch { kernel, .. } => self.planner.localize(kernel),
-            Action::Planned(planned) => {
-                if let Some(plan) = planned.plan.take() {
-                    let first_new = BufferId::next();
-                    planned.steps = isolate(|| plan(&mut self.planner)).flatten()?;
-                    self.check_declared(planned, first_new)?;
-                }
-                planned.steps.iter_mut().try_for_each(|step| self.expand(&mut step.action))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Queues are ordered by what a command declares, so its steps must keep to that.
-    fn check_declared(&self, planned: &Planned, first_new: BufferId) -> Result<()> {
-        planned.steps.iter().flat_map(Command::uses).try_for_each(|(buffer, access)| {
-            let id = buffer.id();
-            let is_declared =
-                planned.uses.iter().any(|(known, most)| known.id() == id && access <= *most);
-            Error::require(
-                is_declared || id > first_new || self.planner.has_lent(id),
-                format_args!("`{}` has not declared {access:?} access to {buffer:?}", planned.name),
-            )
         })
     }
 

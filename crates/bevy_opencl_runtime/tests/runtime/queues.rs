@@ -156,3 +156,27 @@ fn a_command_that_waits_for_its_own_queue_gets_an_error() {
     rig.queue.run([Command::map(&byte(), visit)]).unwrap();
     assert_mentions(outcome.recv().unwrap(), &["its own queue"]);
 }
+
+#[test]
+fn a_warm_up_builds_beside_the_queue_and_runs_nothing() {
+    static SOURCE: &str = "kernel void set(global int* v) { *v = 7; }";
+    let (rig, value) = (Rig::new(), Buffer::<i32>::zeroed(1));
+    let (sender, programs) = std::sync::mpsc::channel();
+    let set = |gate: Option<std::sync::mpsc::Receiver<()>>| {
+        let (value, sender, gate) = (value.clone(), sender.clone(), std::sync::Mutex::new(gate));
+        Command::planned("set", vec![(value.untyped().clone(), Access::Write)], move |planner| {
+            let program = planner.program(SOURCE, BuildOptions::new())?;
+            sender.send(program.clone()).unwrap();
+            gate.lock().unwrap().iter().for_each(|gate| _ = gate.recv());
+            Ok(vec![Command::launch(program.kernel("set")?, ONE, Args::new().with("v", &value))])
+        })
+    };
+    let (_closed, gate) = std::sync::mpsc::channel();
+    rig.queue.warm_up(set(None));
+    rig.queue.warm_up(set(Some(gate)));
+    let built = [(); 2].map(|()| programs.recv().unwrap());
+    assert_eq!(rig.read(&value), [0]);
+    rig.queue.run([set(None)]).unwrap();
+    assert_eq!(programs.recv().unwrap(), built[0]);
+    assert_eq!(rig.read(&value), [7]);
+}
