@@ -1,7 +1,7 @@
 //! Emitters: their control, their memory and their errors.
 
 use bevy::{diagnostic::DiagnosticsStore, prelude::*};
-use bevy_opencl::{particles::ParticleDiagnostics, prelude::*};
+use bevy_opencl::{ClPostUpdate, ClSystems, particles::ParticleDiagnostics, prelude::*};
 use harness::Stepping;
 
 use crate::{lab::*, support::*};
@@ -93,6 +93,56 @@ fn a_survivor_of_a_huge_burst_does_not_keep_its_memory() {
     assert_eq!(particles.len(), 300);
     particles.iter().for_each(|particle| assert_near(particle.position, Vec3::X, 1e-5));
     assert!(lab.memory() < 500_000);
+}
+
+/// The device runs out after the host has planned a step, as when another program takes its memory.
+fn run_out_of_memory(lab: &mut Lab, steps: usize) {
+    #[derive(Resource)]
+    struct IsShort;
+    let limit = |context: Res<ClContext>| context.runtime().unwrap().set_memory_limit(0);
+    let limit = limit.run_if(resource_exists::<IsShort>).after(ClSystems::Simulate);
+    lab.app.add_systems(ClPostUpdate, limit).insert_resource(IsShort);
+    for _ in 0..steps {
+        lab.app.step();
+        crate::devices::context(&lab.app).set_memory_limit(u64::MAX);
+    }
+    lab.app.world_mut().remove_resource::<IsShort>();
+}
+
+#[test]
+fn a_growth_that_the_device_refuses_drops_the_births_and_keeps_the_living() {
+    let mut lab = Lab::at(10);
+    let effect = ParticleEffect { burst: 300, shape: EmitterShape::Sphere(5.0), ..still() };
+    let emitter = lab.emitter(effect, ());
+    let places = |lab: &mut Lab| Vec::from_iter(lab.after(3, emitter).iter().map(|it| it.position));
+    let before = places(&mut lab);
+    lab.control(emitter).burst(50_000);
+    run_out_of_memory(&mut lab, 1);
+    assert_eq!(places(&mut lab), before);
+    assert!(lab.app.take_errors().iter().any(|error| error.to_string().contains("no room")));
+    let store = lab.app.world().resource::<DiagnosticsStore>();
+    assert_eq!(store.get(&ParticleDiagnostics::DROPPED).unwrap().value(), Some(50_000.0));
+
+    lab.control(emitter).burst(20);
+    assert_eq!(places(&mut lab).len(), 320);
+    lab.app.steps(600);
+    lab.control(emitter).burst(50_000);
+    let after = places(&mut lab);
+    assert_eq!((after.len(), &after[..300]), (50_320, &before[..]));
+}
+
+#[test]
+fn a_smaller_pool_that_the_device_refuses_loses_no_particle() {
+    let mut lab = Lab::at(10);
+    lab.emitter(ParticleEffect { burst: 70_000, lifetime: 0.5..=0.5, ..still() }, ());
+    lab.app.step();
+    let survivor = lab.emitter(ParticleEffect { burst: 300, velocity: Vec3::X, ..still() }, ());
+    lab.app.steps(2);
+    run_out_of_memory(&mut lab, 6);
+    assert!(lab.app.has_errors());
+    let particles = lab.after(2, survivor);
+    assert_eq!(particles.len(), 300);
+    particles.iter().for_each(|particle| assert_near(particle.position, Vec3::X, 1e-5));
 }
 
 #[test]

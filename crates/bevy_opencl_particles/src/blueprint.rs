@@ -102,7 +102,7 @@ fn add_parts(
         lifespan: *effect.lifetime.end(),
         may_die_early: effect.collision.is_some_and(|collision| collision.kills)
             || effect.forces.iter().any(|force| force.kills())
-            || effect.on_spawn.iter().chain(&effect.on_update).any(|it| it.code.contains("alive")),
+            || effect.snippets_name("alive"),
         effect,
     });
     for sub in subs {
@@ -166,7 +166,7 @@ pub(crate) fn follow_assets(
     (mut programs, mut queue): (ResMut<Assets<ClProgram>>, ResMut<ClQueue>),
     (effects, server): (Res<Assets<ParticleEffect>>, Res<AssetServer>),
     emitters: Query<(Entity, &ParticleEmitter)>,
-    #[cfg(feature = "render")] mut drawing: crate::draw::StyleLoader,
+    #[cfg(feature = "render")] renderer: Option<Res<bevy::render::renderer::RenderDevice>>,
 ) {
     let Blueprints { ready, building, invalid, variants } = &mut *blueprints;
     for event in events.read() {
@@ -189,7 +189,10 @@ pub(crate) fn follow_assets(
                 mesh.load(&server);
             }
             #[cfg(feature = "render")]
-            drawing.load(&mut part.style, &server);
+            if renderer.is_some() {
+                part.style.load(&server);
+                bevy_opencl_render::ParticleWriter::warm_up(&mut queue, &part.style);
+            }
         });
         building.insert(id, Blueprint::new(effect, &mut |part| variants.of(part, &mut programs)));
     }

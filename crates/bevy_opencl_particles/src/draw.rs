@@ -2,17 +2,15 @@
 
 use bevy::{
     camera::visibility::RenderLayers,
-    ecs::system::SystemParam,
     math::{
         Affine3A,
         bounding::{Aabb3d, BoundingVolume},
     },
     prelude::*,
-    render::renderer::RenderDevice,
 };
-use bevy_opencl_ecs::{ClContext, ClPostUpdate, ClQueue};
+use bevy_opencl_ecs::{ClPostUpdate, ClQueue};
 use bevy_opencl_render::{ClTransport, OpenParticles, ParticleCloud, ParticleWriter, RecordLayout};
-use bevy_opencl_style::{ParticleFacing, ParticleGeometry, ParticleStyle};
+use bevy_opencl_style::{ParticleFacing, ParticleGeometry};
 
 use crate::{
     EffectSpace, ParticleEmitter,
@@ -23,38 +21,17 @@ use crate::{
     launch::{self, Buffers},
     plan,
     simulation::Simulation,
-    warm_up::SortWarmUp,
 };
 
 pub(crate) fn plugin(app: &mut App) {
     let open = open_frame.after_ignore_deferred(plan::plan_step).before(launch::launch_step);
     let both = (open, send_frame.after(launch::launch_step)).in_set(crate::Step);
     app.init_resource::<Outgoing>()
-        .init_resource::<SortWarmUp>()
         .add_systems(ClPostUpdate, both.distributive_run_if(resource_exists::<ClTransport>));
 }
 
 #[derive(Resource, Default)]
 struct Outgoing(Option<OpenParticles>);
-
-/// Gets ready to draw a style, if there is a renderer.
-#[derive(SystemParam)]
-pub(crate) struct StyleLoader<'w> {
-    renderer: Option<Res<'w, RenderDevice>>,
-    context: Res<'w, ClContext>,
-    sort: ResMut<'w, SortWarmUp>,
-}
-
-impl StyleLoader<'_> {
-    pub fn load(&mut self, style: &mut ParticleStyle, server: &AssetServer) {
-        if self.renderer.is_some() {
-            style.load(server);
-            if style.blend.is_sorted() {
-                self.sort.start(&self.context);
-            }
-        }
-    }
-}
 
 fn open_frame(
     mut writer: ParticleWriter,

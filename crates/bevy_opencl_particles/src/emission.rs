@@ -30,6 +30,8 @@ pub(crate) struct Emission {
     pub next: u64,
     /// All before this are dead once the current step has run.
     pub expired: u64,
+    /// All before this outlast a growth of the pool that fails.
+    pub saved: u64,
     /// For each short time that had births: the time of its last one, and `next` after it.
     cohorts: VecDeque<(f64, u64)>,
     /// What the next step is to add. Each has its count in `first`.
@@ -41,7 +43,19 @@ pub(crate) struct Emission {
 impl Emission {
     pub fn new(id: u32, slot: u32, pool: u32) -> Self {
         let (pages, cohorts, due) = default();
-        Self { id, slot, pool, pages, oldest: 0, next: 0, expired: 0, cohorts, due, extents: None }
+        Self {
+            id,
+            slot,
+            pool,
+            pages,
+            oldest: 0,
+            next: 0,
+            expired: 0,
+            saved: 0,
+            cohorts,
+            due,
+            extents: None,
+        }
     }
 
     pub fn count(&self) -> u32 {
@@ -60,6 +74,16 @@ impl Emission {
             (self.oldest / PAGE - first_page) as usize
         };
         self.pages.drain(..spent).for_each(|page| pages.release(page));
+    }
+
+    /// Forgets the particles that were only in memory that the pool did not get. Returns how many.
+    pub fn drop_unsaved(&mut self, pages: &mut Pages) -> u64 {
+        let next = self.saved.clamp(self.oldest, self.next);
+        let kept = if next == self.oldest { 0 } else { next.div_ceil(PAGE) - self.oldest / PAGE };
+        self.pages.drain(kept as usize..).for_each(|page| pages.release(page));
+        self.cohorts.iter_mut().for_each(|(_, end)| *end = next.min(*end));
+        self.expired = self.expired.min(next);
+        std::mem::replace(&mut self.next, next) - next
     }
 
     /// Notes that all who were born by this time are dead.

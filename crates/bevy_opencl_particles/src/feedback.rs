@@ -234,7 +234,7 @@ impl Simulation {
         // Pages whose particles have all died early need not wait for the longest lifetime.
         let oldest = tag.serials.end.min(tag.serials.start + u64::from(!measure.inverted_oldest));
         if tag.frees_room {
-            emission.expired = emission.expired.max(oldest);
+            emission.expired = emission.expired.max(oldest).min(emission.next);
         }
         if let Some(extents) = &mut emission.extents {
             let (time, speed) = (tag.clock, measure.speed_squared.sqrt());

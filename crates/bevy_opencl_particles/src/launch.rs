@@ -66,17 +66,16 @@ pub(crate) fn launch_step(
             let words = measured * size_of::<Measure>() / 4;
             let measures = buffers.measures.fit(&queue, words).clone();
             queue.enqueue(ClCommand::clear(&measures))?;
-            for pages in simulation.pools.by_variant.values_mut() {
+            for pages in simulation.pools.by_variant.values_mut().filter(|it| it.is_measured) {
+                pages.is_measured = false;
                 let args = KernelArgs::new()
                     .with("state", pages.state())
                     .with("arrays", pages.variant.features.arrays() as u32)
                     .with("owners", pages.owners())
                     .with("emitters", buffers.emitters.buffer())
                     .with("measures", &measures);
-                if std::mem::take(&mut pages.is_measured) {
-                    let size = WorkSize::covering(pages.extent() * MEASURE_TEAM, MEASURE_TEAM);
-                    queue.launch(&kernels.measure, &size, &args)?;
-                }
+                let size = WorkSize::covering(pages.extent() * MEASURE_TEAM, MEASURE_TEAM);
+                queue.launch(&kernels.measure, &size, &args)?;
             }
             let read = ClCommand::read(measures.slice(..words)?, deliver_measures);
             queue.enqueue(read.unless_earlier_work_failed())?;

@@ -14,6 +14,7 @@ mod effect;
 mod emission;
 mod extents;
 mod feedback;
+mod growth;
 mod instance;
 mod launch;
 mod pages;
@@ -25,8 +26,6 @@ mod surface;
 mod tables;
 mod timeline;
 mod variant;
-#[cfg(feature = "render")]
-mod warm_up;
 
 use bevy::{
     diagnostic::{Diagnostic, RegisterDiagnostic},

@@ -8,10 +8,10 @@ use std::{
 
 use bevy::prelude::*;
 use bevy_opencl_ecs::{
-    ClBuffer, ClCommand, ClContext, ClErrorKind, ClKernel, ClProgram, ClQueue, KernelArgs, WorkSize,
+    ClBuffer, ClContext, ClErrorKind, ClKernel, ClProgram, ClQueue, KernelArgs, WorkSize,
 };
 
-use crate::{blueprint::Part, tables::NOWHERE, variant::Variant};
+use crate::{blueprint::Part, growth::Growth, tables::NOWHERE, variant::Variant};
 
 /// It matches `emitter.clh`.
 pub(crate) const PAGE: u64 = 256;
@@ -20,6 +20,8 @@ const FREE: [u32; 2] = [NOWHERE, 0];
 /// 134 million particles, which keeps every index within 32 bits.
 const MAX_PAGES: usize = 1 << 19;
 const MIN_PAGES: usize = 16;
+/// Each growth that the device refuses stops the pool for a moment, so the next waits this long.
+const STEPS_AFTER_REFUSAL: u32 = 600;
 
 /// The kernels of `pages.cl`.
 #[derive(Resource)]
@@ -62,6 +64,11 @@ pub(crate) struct Pages {
     device_owners: ClBuffer<[u32; 2]>,
     /// Replaces `state` at the next flush. It takes no memory until then.
     resized: Option<ClBuffer<f32>>,
+    growth: Option<Growth>,
+    /// The steps until the pool may change its size again.
+    pub rest: u32,
+    /// A smaller pool that is to take over, once it has its memory.
+    pub successor: Option<Box<Pages>>,
 }
 
 impl Pages {
@@ -77,6 +84,9 @@ impl Pages {
             state: ClBuffer::zeroed(0),
             device_owners: ClBuffer::zeroed(0),
             resized: None,
+            growth: None,
+            rest: 0,
+            successor: None,
         }
     }
 
@@ -93,21 +103,59 @@ impl Pages {
         &self.device_owners
     }
 
+    /// The pages in use.
+    pub fn taken(&self) -> usize {
+        self.extent() - self.free.len()
+    }
+
+    pub fn has_room_for(&self, pages: usize) -> bool {
+        self.taken() + pages <= self.capacity
+    }
+
+    /// Whether what is written now could still be lost with a growth that fails.
+    pub fn is_growing(&self) -> bool {
+        self.growth.is_some()
+    }
+
+    /// Call once in each step. After an error the pool is as it was before it grew, and its
+    /// emissions must [go back](crate::emission::Emission::drop_unsaved) too.
+    pub fn settle_growth(&mut self) -> Result<(), ClErrorKind> {
+        self.rest = self.rest.saturating_sub(1);
+        let outcome = self.growth.as_ref().and_then(Growth::outcome);
+        let Some((growth, Err(error))) = self.growth.take_if(|_| outcome.is_some()).zip(outcome)
+        else {
+            return Ok(());
+        };
+        (self.state, self.capacity, self.resized) = (growth.old_state, growth.old_capacity, None);
+        self.replace_device_owners();
+        self.rest = STEPS_AFTER_REFUSAL;
+        Err(error)
+    }
+
+    fn replace_device_owners(&mut self) {
+        self.device_owners = ClBuffer::zeroed(self.capacity);
+        self.stale = Some(0..self.extent());
+    }
+
     /// Makes sure that `count` more pages can be taken.
     pub fn reserve(&mut self, context: &ClContext, count: u64) -> bool {
         let needed = self.extent() as u64 + count.saturating_sub(self.free.len() as u64);
         needed <= self.capacity as u64
-            || needed <= MAX_PAGES as u64 && self.resize(context, needed as usize)
+            || needed <= MAX_PAGES as u64 && self.rest == 0 && self.resize(context, needed as usize)
     }
 
     fn resize(&mut self, context: &ClContext, pages: usize) -> bool {
         // An eighth to spare bounds the copying as a pool fills, and keeps a particle under 32
         // bytes.
         let roomy = (pages + pages / 8).clamp(MIN_PAGES, MAX_PAGES);
-        let page_floats = self.variant.features.arrays() * PAGE as usize;
+        let page_floats = self.page_floats();
         let with_room = |pages| Some((pages, Some(context.buffer(pages * page_floats).ok()?)));
         let resized = [roomy, pages].into_iter().find_map(with_room);
         resized.map(|resized| (self.capacity, self.resized) = resized).is_some()
+    }
+
+    fn page_floats(&self) -> usize {
+        self.variant.features.arrays() * PAGE as usize
     }
 
     /// Takes a reserved page.
@@ -138,7 +186,7 @@ impl Pages {
 
     /// Whether three quarters of the memory are unused.
     pub fn is_sparse(&self) -> bool {
-        self.capacity > MIN_PAGES.max(4 * (self.extent() - self.free.len()))
+        self.capacity > MIN_PAGES.max(4 * self.taken())
     }
 
     /// Moves the pages of `lists` here from `source`, and renumbers them. What the source lacks
@@ -178,9 +226,10 @@ impl Pages {
         let extent = self.extent();
         if let Some(resized) = self.resized.take() {
             let old = std::mem::replace(&mut self.state, resized);
-            self.device_owners = ClBuffer::zeroed(self.capacity);
-            self.stale = Some(0..extent);
-            queue.enqueue(ClCommand::copy(&old, &self.state, 0)?)?;
+            self.replace_device_owners();
+            let old_capacity = old.len() / self.page_floats();
+            let growth = self.growth.get_or_insert_with(|| Growth::from(old.clone(), old_capacity));
+            growth.enqueue(queue, [&old, &self.state], &self.device_owners);
         }
         if let Some(Range { start, end }) = self.stale.take().filter(|stale| stale.start < extent) {
             queue.write(&self.device_owners, start, &self.owners[start..end.min(extent)])?;

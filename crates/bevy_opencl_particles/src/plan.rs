@@ -35,16 +35,18 @@ pub(crate) fn plan_step(
 ) -> Result {
     let simulation = &mut *simulation;
     // With as many emitters as ever and none new, none has gone.
-    let last_count = std::mem::replace(&mut *last_count, emitters.count());
-    if last_count != emitters.count() || !added.is_empty() {
+    let count = emitters.count();
+    if std::mem::replace(&mut *last_count, count) != count || !added.is_empty() {
         simulation.remove_unless(|entity| emitters.contains(entity));
     }
-    if emitters.is_empty() || planner.queue.kernel(&planner.kernels.relocate).is_none() {
+    if count == 0 || planner.queue.kernel(&planner.kernels.relocate).is_none() {
         planner.surfaces.drop_unasked();
         return Ok(());
     }
     blueprints.take_up_ready(&mut planner.queue, &server);
     simulation.step += 1;
+    let emissions = simulation.instances.values_mut().flat_map(|instance| &mut instance.emissions);
+    simulation.dropped += simulation.pools.settle_growth(emissions, &mut planner.queue);
     let emissions = simulation.instances.values_mut().flat_map(|instance| &mut instance.emissions);
     let device = (&*planner.kernels, &*planner.context, &mut *planner.queue);
     if let Err(error) = simulation.pools.compact(emissions, device) {

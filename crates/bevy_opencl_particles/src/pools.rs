@@ -64,26 +64,62 @@ impl Pools {
             let both = self.by_variant.get_disjoint_mut([&emission.pool, &part.variant.id]);
             if let [Some(source), Some(target)] = both {
                 moved = target.adopt(source, vec![&mut emission.pages], Some(part), device)?;
+                emission.saved = 0;
             }
         }
         emission.pool = if moved { part.variant.id } else { emission.pool };
         Ok(moved)
     }
 
-    /// Packs one pool that is mostly unused into a smaller buffer.
+    /// Takes back every growth that the device refused. Returns how many births that drops.
+    pub fn settle_growth<'a>(
+        &mut self,
+        emissions: impl Iterator<Item = &'a mut Emission>,
+        queue: &mut ClQueue,
+    ) -> u64 {
+        let mut refused = Vec::new();
+        for (id, pages) in &mut self.by_variant {
+            if let Err(error) = pages.settle_growth() {
+                queue.report(None, error);
+                refused.push(*id);
+            }
+        }
+        if refused.is_empty() {
+            return 0;
+        }
+        let in_refused = emissions.filter(|emission| refused.contains(&emission.pool));
+        in_refused.filter_map(|it| Some(it.drop_unsaved(self.by_variant.get_mut(&it.pool)?))).sum()
+    }
+
+    /// Works towards packing one pool that is mostly unused into a smaller buffer.
     pub fn compact<'a>(
         &mut self,
         emissions: impl Iterator<Item = &'a mut Emission>,
-        device: Device,
+        (kernels, context, queue): Device,
     ) -> Result<(), ClErrorKind> {
-        let Some((id, sparse)) = self.by_variant.iter_mut().find(|(_, pages)| pages.is_sparse())
-        else {
+        let is_due = |pages: &Pages| {
+            pages.successor.is_some() || pages.is_sparse() && pages.rest == 0 && !pages.is_growing()
+        };
+        let Some((id, sparse)) = self.by_variant.iter_mut().find(|(_, pages)| is_due(pages)) else {
             return Ok(());
         };
-        let lists = emissions.filter(|it| it.pool == *id).map(|emission| &mut emission.pages);
-        let mut packed = Pages::new(sparse.variant.clone());
-        if packed.adopt(sparse, lists.collect(), None, device)? {
-            *sparse = packed;
+        let Some(mut packed) = sparse.successor.take() else {
+            // With room for what is born until the device has answered.
+            let mut packed = Box::new(Pages::new(sparse.variant.clone()));
+            if packed.reserve(context, (sparse.taken() * 3 / 2).max(1) as u64) {
+                packed.flush(queue)?;
+                sparse.successor = Some(packed);
+            }
+            return Ok(());
+        };
+        packed.settle_growth().inspect_err(|_| sparse.rest = packed.rest)?;
+        if packed.is_growing() {
+            sparse.successor = Some(packed);
+        } else if packed.has_room_for(sparse.taken()) && !sparse.is_growing() {
+            let lists = emissions.filter(|it| it.pool == *id).map(|emission| &mut emission.pages);
+            if packed.adopt(sparse, lists.collect(), None, (kernels, context, queue))? {
+                *sparse = *packed;
+            }
         }
         Ok(())
     }

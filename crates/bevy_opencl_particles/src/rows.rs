@@ -68,6 +68,9 @@ impl Planner<'_> {
             }
             let (surface, mesh_reach) = surface.unwrap_or_default();
             emission.retire(pages);
+            if !pages.is_growing() {
+                emission.saved = emission.next;
+            }
             let (survivors, first_birth) = (emission.count(), tables.births.len());
             let born_by = clock - f64::from(*effect.lifetime.end());
             emission.expire(born_by);

@@ -37,8 +37,8 @@ impl Timeline {
 
     pub fn is_over(&self, effect: &ParticleEffect) -> bool {
         let line = &effect.timeline;
-        let flows = effect.rate + effect.rate_per_meter > 0.0;
-        let flow = flows.then(|| line.duration.or(line.period).unwrap_or(f32::INFINITY));
+        let flow =
+            effect.has_rate().then(|| line.duration.or(line.period).unwrap_or(f32::INFINITY));
         let last = bursts(effect).map(|(at, _)| at).chain(flow).reduce(f32::max);
         let repeats = line.cycles.map_or(f64::INFINITY, |cycles| f64::from(cycles) - 1.0);
         let last_cycle = line.period.map_or(0.0, |period| f64::from(period) * repeats);

@@ -86,13 +86,7 @@ impl Features {
     }
 
     fn of(effect: &ParticleEffect) -> Self {
-        let snippets = || effect.on_spawn.iter().chain(&effect.on_update);
-        // A snippet that does not name a member cannot change it.
-        let is_named = |member| {
-            let words = snippets()
-                .flat_map(|snippet| snippet.code.split(|c: char| !c.is_alphanumeric() && c != '_'));
-            words.into_iter().any(|word| word == member)
-        };
+        let is_named = |member| effect.snippets_name(member);
         let (has_size, has_rotation, has_color) = (
             effect.inherit_size || is_named("size"),
             is_named("rotation"),

@@ -48,6 +48,7 @@ struct Inner {
     is_lost: AtomicBool,
     kernel_style: Mutex<KernelStyle>,
     memory_in_use: AtomicU64,
+    memory_limit: AtomicU64,
     kept: Mutex<Vec<Box<dyn Send>>>,
 }
 
@@ -89,6 +90,7 @@ impl Context {
             kernel_style: Mutex::default(),
             is_lost: AtomicBool::new(false),
             memory_in_use: AtomicU64::new(0),
+            memory_limit: AtomicU64::new(u64::MAX),
             kept: Mutex::default(),
         })))
     }
@@ -101,6 +103,12 @@ impl Context {
     /// Bytes of device memory that buffers hold or have reserved.
     pub fn memory_in_use(&self) -> u64 {
         self.0.memory_in_use.load(Ordering::Relaxed)
+    }
+
+    /// Treats the device as having at most `bytes`, as a budget or for a test. What is allocated
+    /// already stays.
+    pub fn set_memory_limit(&self, bytes: u64) {
+        self.0.memory_limit.store(bytes, Ordering::Relaxed);
     }
 
     /// A buffer of `len` zeroed elements, refused if the device has no room for it.
@@ -172,7 +180,8 @@ impl Context {
     }
 
     pub(crate) fn check_room(&self, bytes: u64) -> Result<()> {
-        let (used, total) = (self.memory_in_use(), self.device().memory());
+        let total = self.device().memory().min(self.0.memory_limit.load(Ordering::Relaxed));
+        let used = self.memory_in_use();
         if used + bytes > total { Err(Error::OutOfMemory { bytes, used, total }) } else { Ok(()) }
     }
 

@@ -159,8 +159,20 @@ impl ParticleEffect {
         fields.filter_map(|(field, id)| Some((field, id?)))
     }
 
+    /// A snippet that does not name a member of the particle cannot change it.
+    pub(crate) fn snippets_name(&self, member: &str) -> bool {
+        let snippets = self.on_spawn.iter().chain(&self.on_update);
+        let mut words =
+            snippets.flat_map(|it| it.code.split(|c: char| !c.is_alphanumeric() && c != '_'));
+        words.any(|word| word == member)
+    }
+
+    pub(crate) fn has_rate(&self) -> bool {
+        self.rate + self.rate_per_meter > 0.0
+    }
+
     pub(crate) fn emits_by_itself(&self) -> bool {
-        self.rate + self.rate_per_meter > 0.0 || self.burst > 0 || !self.timeline.bursts.is_empty()
+        self.has_rate() || self.burst > 0 || !self.timeline.bursts.is_empty()
     }
 
     /// None is born faster, apart from what it inherits.

@@ -35,8 +35,8 @@ pub(super) struct Plans {
     pub window: u32,
     /// No entity is left, so the renderer's buffers can go.
     pub is_idle: bool,
-    /// In this frame or the last, which leaves one frame for tidying up.
-    has_entities: [bool; 2],
+    /// In the frame before, which leaves one frame for tidying up.
+    was_idle: bool,
     style_tables: Styles,
 }
 
@@ -55,7 +55,7 @@ pub(super) fn has_work(entities: Res<Entities>, plans: Res<Plans>) -> bool {
 }
 
 pub(super) fn has_plans(plans: Res<Plans>) -> bool {
-    plans.has_entities.contains(&true)
+    !(plans.is_idle && plans.was_idle)
 }
 
 pub(super) fn have_news(streams: Res<Streams>) -> bool {
@@ -84,8 +84,8 @@ pub(super) fn queue_views(
     entities: Res<Entities>,
 ) {
     let (plans, limits) = (&mut *plans, device.limits());
-    (plans.is_idle, plans.window) = (entities.visible.is_empty(), tables::window(&limits));
-    plans.has_entities = [!plans.is_idle, plans.has_entities[0]];
+    plans.was_idle = std::mem::replace(&mut plans.is_idle, entities.visible.is_empty());
+    plans.window = tables::window(&limits);
     plans.splats.clear();
     plans.surfaces.clear();
     plans.style_tables.clear();
