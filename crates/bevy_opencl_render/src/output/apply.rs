@@ -17,7 +17,10 @@ use bevy_opencl_ecs::{ClErrorKind, ClQueue};
 use wgpu::{BufferUsages, Extent3d, TextureFormat, TextureUsages};
 
 use super::storage::SHADER_BUFFER;
-use crate::{DrawableFrame, transport::Receivers};
+use crate::{
+    DrawableFrame,
+    transport::{Receivers, Takeover},
+};
 
 /// An asset, and its form when the frame was made. If that has changed since, the frame is skipped.
 #[derive(Clone, Copy)]
@@ -51,7 +54,7 @@ pub(super) fn copy_to_assets(
     images: Res<RenderAssets<GpuImage>>,
     buffers: Res<RenderAssets<GpuShaderBuffer>>,
 ) {
-    receivers.update(*drawable, &queue);
+    receivers.advance(*drawable, &queue).into_iter().for_each(Takeover::submit);
     let descriptor = wgpu::CommandEncoderDescriptor { label: Some("opencl_outputs") };
     let mut encoder = device.create_command_encoder(&descriptor);
     for (frame, (entity, target)) in receivers.open.iter().filter_map(|receiver| receiver.current())

@@ -4,6 +4,7 @@
 //! [`surfaces`], which the rasteriser draws. Both read the same records and tables.
 
 mod buffers;
+mod errand;
 mod extract;
 mod from_buffer;
 mod queue;
@@ -54,15 +55,15 @@ pub(crate) fn plugin(app: &mut App) {
     // After everything else is queued, to find its places among that.
     let queue = queue::queue_views.after(RenderSystems::Queue).before(RenderSystems::PhaseSort);
     // One system, since each costs an idle game a task.
-    let prepare = splats::prepare.pipe(surfaces::prepare).run_if(queue::has_plans);
+    let prepare = (queue::finish_receiving.pipe(splats::prepare).pipe(surfaces::prepare))
+        .run_if(queue::has_plans.or_else(queue::have_news));
+    // Not earlier: wgpu refuses to configure a window's surface during a submission.
+    let receive = queue::receive.in_set(RenderSystems::Queue);
     app.sub_app_mut(RenderApp)
         .init_resource::<extract::Entities>()
         .init_gpu_resource::<queue::Plans>()
-        // Early, since its submission to the GPU can then overlap other systems.
-        .add_systems(
-            Render,
-            queue::receive.run_if(queue::have_news).in_set(RenderSystems::PrepareAssets),
-        )
+        .init_resource::<queue::Receiving>()
+        .add_systems(Render, receive.run_if(queue::have_news))
         .add_systems(Render, queue.run_if(queue::has_work))
         .add_systems(Render, prepare.in_set(RenderSystems::PrepareBindGroups));
 }

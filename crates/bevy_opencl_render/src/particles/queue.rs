@@ -16,6 +16,7 @@ use bevy::{
 };
 
 use super::{
+    errand::Errand,
     extract::Entities,
     splats,
     stream::Streams,
@@ -23,7 +24,7 @@ use super::{
     surfaces,
     tables::{self, Shown},
 };
-use crate::DrawableFrame;
+use crate::{DrawableFrame, transport::Takeover};
 
 #[derive(Resource, Default)]
 pub(super) struct Plans {
@@ -39,6 +40,10 @@ pub(super) struct Plans {
     was_idle: bool,
     style_tables: Styles,
 }
+
+/// The submission that takes over this frame's records.
+#[derive(Resource, Default)]
+pub(super) struct Receiving(Option<Errand<()>>);
 
 /// A camera's view.
 pub(super) struct Camera<'a> {
@@ -58,16 +63,22 @@ pub(super) fn has_plans(plans: Res<Plans>) -> bool {
     !(plans.is_idle && plans.was_idle)
 }
 
-pub(super) fn have_news(streams: Res<Streams>) -> bool {
-    streams.have_news()
+pub(super) fn have_news(streams: Res<Streams>, receiving: Res<Receiving>) -> bool {
+    streams.have_news() || receiving.0.is_some()
 }
 
 pub(super) fn receive(
-    mut streams: ResMut<Streams>,
+    (mut streams, mut receiving): (ResMut<Streams>, ResMut<Receiving>),
     drawable: Res<DrawableFrame>,
     queue: Res<RenderQueue>,
 ) {
-    streams.update(*drawable, &queue);
+    let takeovers = streams.advance(*drawable, &queue);
+    receiving.0 = (!takeovers.is_empty())
+        .then(|| Errand::start(move || takeovers.into_iter().for_each(Takeover::submit)));
+}
+
+pub(super) fn finish_receiving(mut receiving: ResMut<Receiving>) {
+    receiving.0 = None;
 }
 
 pub(super) fn queue_views(

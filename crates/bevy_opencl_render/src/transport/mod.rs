@@ -23,6 +23,7 @@ use bevy::{
 };
 use bevy_opencl_ecs::ClContext;
 use bytemuck::Pod;
+pub(crate) use receiver::Takeover;
 pub use receiver::{DrawableFrame, HandoffReceiver};
 pub(crate) use registry::{Receivers, Registry};
 pub use sender::{HandoffSender, OpenFrame};

@@ -40,24 +40,44 @@ struct Current<M> {
     transport: ClTransport,
 }
 
-impl<M> Current<M> {
-    fn new(transport: ClTransport, payload: Payload, description: M) -> Self {
+/// What the GPU must do before it can read a new frame.
+pub(crate) struct Takeover {
+    transport: ClTransport,
+    record: Box<dyn FnOnce(&wgpu::Device, &mut wgpu::CommandEncoder) + Send>,
+}
+
+impl Takeover {
+    /// On its own, so that the GPU uploads and switches over from OpenCL while the rest of the
+    /// frame is still being recorded.
+    pub fn submit(self) {
+        let Self { transport, record } = self;
         let descriptor = wgpu::CommandEncoderDescriptor { label: Some("opencl_handoff") };
         let mut encoder = transport.device.create_command_encoder(&descriptor);
-        let (buffer, lease) = match payload {
-            Payload::Shared { view, lease } => {
-                vulkan::record_acquire(&transport.device, &mut encoder, &view);
-                (view.buffer, Some(lease))
-            }
-            Payload::Staged { upload, target, size } => {
-                staged::record_copy(&mut encoder, upload, &target, size);
-                (target, None)
-            }
-        };
-        // Submitted now, so that the GPU uploads and switches over from OpenCL while the rest of
-        // the frame is still being recorded.
+        record(&transport.device, &mut encoder);
         transport.queue.submit([encoder.finish()]);
-        Self { buffer, description, lease, transport }
+    }
+}
+
+impl<M> Current<M> {
+    fn new(transport: ClTransport, payload: Payload, description: M) -> (Self, Takeover) {
+        let takeover = |record| Takeover { transport: transport.clone(), record };
+        let (buffer, lease, takeover) = match payload {
+            Payload::Shared { view, lease } => (
+                view.buffer.clone(),
+                Some(lease),
+                takeover(Box::new(move |device, encoder| {
+                    vulkan::record_acquire(device, encoder, &view)
+                })),
+            ),
+            Payload::Staged { upload, target, size } => (
+                target.clone(),
+                None,
+                takeover(Box::new(move |_, encoder| {
+                    staged::record_copy(encoder, upload, &target, size)
+                })),
+            ),
+        };
+        (Self { buffer, description, lease, transport }, takeover)
     }
 }
 
@@ -79,6 +99,16 @@ impl<M> HandoffReceiver<M> {
     /// anything that reads the buffer is recorded. It returns false once the sender is gone and
     /// its last frame has been current.
     pub fn update(&mut self, drawable: DrawableFrame, queue: &RenderQueue) -> bool {
+        self.advance(drawable, queue, Takeover::submit)
+    }
+
+    /// [`update`](Self::update), with the submission left to `submit`.
+    pub(super) fn advance(
+        &mut self,
+        drawable: DrawableFrame,
+        queue: &RenderQueue,
+        submit: impl FnOnce(Takeover),
+    ) -> bool {
         loop {
             match self.deliveries.try_recv() {
                 Ok(delivery) => self.early.push(delivery),
@@ -95,9 +125,13 @@ impl<M> HandoffReceiver<M> {
             self.sequence = sequence;
             // Let go first, or the old slot would also wait for the new frame's submission.
             self.current = None;
-            self.current = (content.filter(|(transport, ..)| transport.serves(queue))).map(
-                |(transport, payload, description)| Current::new(transport, payload, description),
-            );
+            if let Some((transport, payload, description)) =
+                content.filter(|(transport, ..)| transport.serves(queue))
+            {
+                let (current, takeover) = Current::new(transport, payload, description);
+                self.current = Some(current);
+                submit(takeover);
+            }
         }
         true
     }

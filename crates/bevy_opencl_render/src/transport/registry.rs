@@ -5,7 +5,7 @@ use bevy::{
 use bytemuck::Pod;
 use crossbeam_channel::{Receiver, Sender};
 
-use super::{DrawableFrame, HandoffReceiver, HandoffSender, handoff};
+use super::{DrawableFrame, HandoffReceiver, HandoffSender, Takeover, handoff};
 
 /// Brings the receivers of new hand-offs to the render world.
 #[derive(Resource)]
@@ -37,8 +37,12 @@ impl<M> Receivers<M> {
         !self.registered.is_empty() || self.open.iter().any(HandoffReceiver::has_news)
     }
 
-    pub fn update(&mut self, drawable: DrawableFrame, queue: &RenderQueue) {
+    /// Submit what it returns before anything that reads a frame, and before the next call.
+    #[must_use]
+    pub fn advance(&mut self, drawable: DrawableFrame, queue: &RenderQueue) -> Vec<Takeover> {
+        let mut takeovers = Vec::new();
         self.open.extend(self.registered.try_iter());
-        self.open.retain_mut(|receiver| receiver.update(drawable, queue));
+        self.open.retain_mut(|receiver| receiver.advance(drawable, queue, |it| takeovers.push(it)));
+        takeovers
     }
 }

@@ -1,5 +1,7 @@
 //! Records a view's compute pass and its draws.
 
+use std::sync::Arc;
+
 use bevy::{
     core_pipeline::core_3d::Transparent3d,
     ecs::{
@@ -8,17 +10,19 @@ use bevy::{
     },
     prelude::*,
     render::{
-        diagnostic::RecordDiagnostics,
+        diagnostic::{DiagnosticsRecorder, RecordDiagnostics},
         render_phase::{RenderCommand, RenderCommandResult, TrackedRenderPass},
         render_resource::{ComputePassDescriptor, ComputePipeline, PipelineCache, RenderPipeline},
-        renderer::{CurrentView, RenderContext},
+        renderer::{CurrentView, RenderContext, RenderDevice},
     },
 };
+use wgpu::{CommandBuffer, CommandEncoder};
 
 use super::{
     pipelines::ViewPipelines,
-    prepare::{CELL, DRAW_ARGS_SIZE, Scratch, TILE, grid},
+    prepare::{CELL, DRAW_ARGS_SIZE, Scratch, TILE, ViewDraw, grid},
 };
+use crate::particles::errand::Errand;
 
 /// These match `splat.wgsl`.
 const GROUP_SIZE: u32 = 256;
@@ -35,6 +39,21 @@ fn compiled<'a>(
     ))
 }
 
+/// Starts to encode the compute pass, which is then ready when the view's turn comes.
+pub(super) fn encode_ahead(
+    draw: &Arc<ViewDraw>,
+    cache: &PipelineCache,
+    device: &RenderDevice,
+) -> Option<Errand<CommandBuffer>> {
+    let pipelines = compiled(cache, &draw.pipelines)?.0.map(ComputePipeline::clone);
+    let (draw, device) = (draw.clone(), device.clone());
+    Some(Errand::start(move || {
+        let mut encoder = device.create_command_encoder(&default());
+        encode(&draw, pipelines.each_ref(), &mut encoder, None);
+        encoder.finish()
+    }))
+}
+
 pub(super) fn splat(
     view: Res<CurrentView>,
     scratch: Res<Scratch>,
@@ -42,10 +61,20 @@ pub(super) fn splat(
     mut context: RenderContext,
 ) {
     let Some(draw) = scratch.views.get(&view.0) else { return };
-    let Some(([begin_tiles, splat], _)) = compiled(&cache, &draw.pipelines) else { return };
-    let diagnostics = context.diagnostic_recorder();
-    let diagnostics = diagnostics.as_deref();
-    let encoder = context.command_encoder();
+    if let Some(commands) = scratch.encoded.get(&view.0).and_then(Errand::finish) {
+        context.add_command_buffer(commands);
+    } else if let Some((pipelines, _)) = compiled(&cache, &draw.pipelines) {
+        let diagnostics = context.diagnostic_recorder();
+        encode(draw, pipelines, context.command_encoder(), diagnostics.as_deref());
+    }
+}
+
+fn encode(
+    draw: &ViewDraw,
+    [begin_tiles, splat]: [&ComputePipeline; 2],
+    encoder: &mut CommandEncoder,
+    diagnostics: Option<&DiagnosticsRecorder>,
+) {
     for batch in &draw.batches {
         encoder.clear_buffer(&batch.quad_list, 0, Some(DRAW_ARGS_SIZE));
     }

@@ -1,18 +1,25 @@
 //! The buffers and bind groups of each view's draw.
 
+use std::sync::Arc;
+
 use bevy::{
     ecs::entity::EntityHashMap,
     prelude::*,
     render::{
+        diagnostic::DiagnosticsRecorder,
         render_resource::{BindGroup, BindGroupEntries, Buffer, PipelineCache},
         renderer::{RenderDevice, RenderQueue},
         view::{ViewDepthTexture, ViewUniformOffset, ViewUniforms},
     },
 };
 
-use super::pipelines::{Pipelines, ViewPipelines};
+use super::{
+    draw::encode_ahead,
+    pipelines::{Pipelines, ViewPipelines},
+};
 use crate::particles::{
     buffers::{BindGroups, Resizing, Table},
+    errand::Errand,
     queue::Plans,
 };
 
@@ -32,7 +39,9 @@ pub(super) fn grid(size: UVec2, width: u32) -> UVec2 {
 
 #[derive(Resource, Default)]
 pub(in crate::particles) struct Scratch {
-    pub(super) views: EntityHashMap<ViewDraw>,
+    pub(super) views: EntityHashMap<Arc<ViewDraw>>,
+    /// The views' compute passes, unless they are timed or their pipelines are still compiling.
+    pub(super) encoded: EntityHashMap<Errand<wgpu::CommandBuffer>>,
     groups: BindGroups,
     tables: Vec<Table>,
     // Views are drawn one after another, so they share these.
@@ -69,8 +78,10 @@ pub(in crate::particles) fn prepare(
     view_uniforms: Res<ViewUniforms>,
     views: Query<(&ViewUniformOffset, &ViewDepthTexture)>,
     (device, queue, cache): (Res<RenderDevice>, Res<RenderQueue>, Res<PipelineCache>),
+    diagnostics: Option<Res<DiagnosticsRecorder>>,
 ) {
     scratch.views.clear();
+    scratch.encoded.clear();
     scratch.groups.next_frame();
     if plans.is_idle {
         *scratch = Scratch::default();
@@ -79,7 +90,8 @@ pub(in crate::particles) fn prepare(
     let Some((view_uniform, [styles, keys])) = view_uniform.zip(plans.styles.as_ref()) else {
         return;
     };
-    let Scratch { views: draws, groups, tables, light, tiles, cells, quad_lists } = &mut *scratch;
+    let Scratch { views: draws, encoded, groups, tables, light, tiles, cells, quad_lists } =
+        &mut *scratch;
 
     let most_squares = |width| {
         let splatting = plans.splats.values().filter(|plan| plan.splats);
@@ -147,9 +159,15 @@ pub(in crate::particles) fn prepare(
             });
         let light_size = plan.splats.then_some(plan.size);
         let batches = batches.collect();
-        draws.insert(
-            entity,
-            ViewDraw { pipelines: plan.pipelines, view_offset: offset.offset, light_size, batches },
-        );
+        let draw = Arc::new(ViewDraw {
+            pipelines: plan.pipelines,
+            view_offset: offset.offset,
+            light_size,
+            batches,
+        });
+        if diagnostics.is_none() {
+            encoded.extend(encode_ahead(&draw, &cache, &device).map(|errand| (entity, errand)));
+        }
+        draws.insert(entity, draw);
     }
 }
