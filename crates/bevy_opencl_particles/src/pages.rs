@@ -231,6 +231,10 @@ impl Pages {
             let growth = self.growth.get_or_insert_with(|| Growth::from(old.clone(), old_capacity));
             growth.enqueue(queue, [&old, &self.state], &self.device_owners);
         }
+        // An earlier step's upload may have failed with the growth.
+        if self.is_growing() {
+            self.stale = Some(0..extent);
+        }
         if let Some(Range { start, end }) = self.stale.take().filter(|stale| stale.start < extent) {
             queue.write(&self.device_owners, start, &self.owners[start..end.min(extent)])?;
         }

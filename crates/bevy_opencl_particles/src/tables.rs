@@ -159,5 +159,7 @@ pub(crate) fn joined(mut emitters: Vec<Emitter>, extras: &[Vec4]) -> Vec<Vec4> {
     for (row, rows_left) in emitters.iter_mut().rev().zip(1..) {
         row.extras_at = row.extras_at.map(|at| at + rows_left * row_vectors);
     }
-    [bytemuck::cast_slice(&emitters), extras].concat()
+    let mut all = bytemuck::cast_vec(emitters);
+    all.extend_from_slice(extras);
+    all
 }
