@@ -4,20 +4,34 @@ use std::f32::consts::PI;
 
 use bevy::{
     camera::{Hdr, Viewport, visibility::RenderLayers},
+    diagnostic::DiagnosticsStore,
     post_process::bloom::Bloom,
     prelude::*,
     render::{
+        diagnostic::RenderDiagnosticsPlugin,
         render_resource::TextureFormat,
         renderer::RenderDevice,
         settings::{WgpuFeatures, WgpuLimits, WgpuSettings},
     },
 };
 use bevy_opencl::{prelude::*, render::Rasterizer};
-use harness::{Canvas, Picture, Stepping};
+use harness::{Canvas, Picture, Stepping, offscreen_plugins};
 
 use crate::{stage::*, support::*};
 
 const ORANGE: Vec3 = vec3(1.0, 0.5, 0.125);
+
+#[test]
+fn splats_are_drawn_and_timed_under_render_diagnostics() {
+    let plugins = offscreen_plugins().add(RenderDiagnosticsPlugin);
+    let mut stage = Stage::with(SIDE, plugins, default());
+    stage.points([at(4.0, 6.0)], square(2.0, ORANGE), ());
+    assert_picture(&stage.draw(Rasterizer::Splats), patch([3, 5], 2, ORANGE));
+    stage.app.step_until(|app| {
+        let mut all = app.world().resource::<DiagnosticsStore>().iter();
+        all.any(|it| it.path().as_str().contains("opencl_particles_splat"))
+    });
+}
 
 #[test]
 fn squares_add_their_colour_to_exactly_their_pixels() {
