@@ -16,6 +16,7 @@ use bevy::{
 };
 
 use super::{
+    errand::Errand,
     extract::Entities,
     splats,
     stream::Streams,
@@ -23,7 +24,7 @@ use super::{
     surfaces,
     tables::{self, Shown},
 };
-use crate::DrawableFrame;
+use crate::{DrawableFrame, transport::Takeover};
 
 #[derive(Resource, Default)]
 pub(super) struct Plans {
@@ -35,10 +36,14 @@ pub(super) struct Plans {
     pub window: u32,
     /// No entity is left, so the renderer's buffers can go.
     pub is_idle: bool,
-    /// In this frame or the last, which leaves one frame for tidying up.
-    has_entities: [bool; 2],
+    /// In the frame before, which leaves one frame for tidying up.
+    was_idle: bool,
     style_tables: Styles,
 }
+
+/// The submission that takes over this frame's records.
+#[derive(Resource, Default)]
+pub(super) struct Receiving(Option<Errand<()>>);
 
 /// A camera's view.
 pub(super) struct Camera<'a> {
@@ -55,19 +60,25 @@ pub(super) fn has_work(entities: Res<Entities>, plans: Res<Plans>) -> bool {
 }
 
 pub(super) fn has_plans(plans: Res<Plans>) -> bool {
-    plans.has_entities.contains(&true)
+    !(plans.is_idle && plans.was_idle)
 }
 
-pub(super) fn have_news(streams: Res<Streams>) -> bool {
-    streams.have_news()
+pub(super) fn have_news(streams: Res<Streams>, receiving: Res<Receiving>) -> bool {
+    streams.have_news() || receiving.0.is_some()
 }
 
 pub(super) fn receive(
-    mut streams: ResMut<Streams>,
+    (mut streams, mut receiving): (ResMut<Streams>, ResMut<Receiving>),
     drawable: Res<DrawableFrame>,
     queue: Res<RenderQueue>,
 ) {
-    streams.update(*drawable, &queue);
+    let takeovers = streams.advance(*drawable, &queue);
+    receiving.0 = (!takeovers.is_empty())
+        .then(|| Errand::start(move || takeovers.into_iter().for_each(Takeover::submit)));
+}
+
+pub(super) fn finish_receiving(mut receiving: ResMut<Receiving>) {
+    receiving.0 = None;
 }
 
 pub(super) fn queue_views(
@@ -84,8 +95,8 @@ pub(super) fn queue_views(
     entities: Res<Entities>,
 ) {
     let (plans, limits) = (&mut *plans, device.limits());
-    (plans.is_idle, plans.window) = (entities.visible.is_empty(), tables::window(&limits));
-    plans.has_entities = [!plans.is_idle, plans.has_entities[0]];
+    plans.was_idle = std::mem::replace(&mut plans.is_idle, entities.visible.is_empty());
+    plans.window = tables::window(&limits);
     plans.splats.clear();
     plans.surfaces.clear();
     plans.style_tables.clear();
