@@ -55,6 +55,8 @@ pub struct Measurement {
     pub parts_ms: [f64; 3],
     pub empty_parts_ms: [f64; 3],
     pub device_ms: Option<f64>,
+    /// Its mean parts, by kernel, for physics.
+    pub profile_ms: std::collections::BTreeMap<String, f64>,
     /// The sum of a last frame drawn without clipping, which is in proportion to the live count.
     pub light: f32,
     pub live_count: Option<u64>,

@@ -1,6 +1,7 @@
 //! The app set-up that the examples, tests and benchmarks share.
 #![forbid(unsafe_code)]
 
+mod daylight;
 mod example;
 pub mod experiments;
 mod flags;
@@ -10,6 +11,7 @@ mod picture;
 mod stepping;
 mod strain;
 
+pub use daylight::daylight;
 pub use example::{affordable_msaa, example_app, pass_time};
 pub use flags::Flags;
 pub use matter_lab::MatterLab;

@@ -1,10 +1,11 @@
-//! The scenes of the compute API. A failed check is an error.
+//! The scenes of the compute API and of physics. A failed check is an error.
 
 mod cub;
 mod device_sort;
 mod host_sort;
 mod keys;
 mod launches;
+mod matter;
 mod profiling;
 mod readback;
 
@@ -34,8 +35,10 @@ pub struct Scene {
 type Row = (Measurement, Option<Verdict>);
 
 const OURS: &str = "bevy_opencl";
+/// Its target is for a machine with no GPU.
+const CPU_SCENE: &str = "dam-break-8k";
 
-pub const SCENES: [Scene; 12] = [
+pub const SCENES: &[Scene] = &[
     Scene { name: "sort-16m", count: 1 << 24, measure: |run| Task::Keys32.measure(run) },
     Scene { name: "sort-pairs-16m", count: 1 << 24, measure: |run| Task::Pairs32.measure(run) },
     Scene { name: "sort-u64-16m", count: 1 << 24, measure: |run| Task::Keys64.measure(run) },
@@ -48,6 +51,9 @@ pub const SCENES: [Scene; 12] = [
     Scene { name: "kernels-1000", count: 1000, measure: launches::measure },
     Scene { name: "profiling-kernels", count: 1000, measure: profiling::of_kernels },
     Scene { name: "profiling-cloud", count: 1_000_000, measure: profiling::of_cloud },
+    Scene { name: "dam-break-1m", count: 1_000_000, measure: matter::dam_break },
+    Scene { name: "sand-1m", count: 1_000_000, measure: matter::sand_pile },
+    Scene { name: CPU_SCENE, count: 7840, measure: matter::dam_break_on_cpu },
 ];
 
 struct Run<'a> {
@@ -63,7 +69,13 @@ impl Scene {
         let is_standard =
             run.count == self.count && options.keys == Keys::Random && !options.portable;
         for (result, verdict) in (self.measure)(&run)? {
-            report.add(self.name, &result, None, verdict, is_standard && result.has_gpu)?;
+            report.add(
+                self.name,
+                &result,
+                None,
+                verdict,
+                is_standard && result.has_gpu != (self.name == CPU_SCENE),
+            )?;
         }
         Ok(())
     }

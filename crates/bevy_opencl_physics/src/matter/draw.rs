@@ -19,7 +19,7 @@ fn style_of(material: Material, spacing: f32) -> ParticleStyle {
         Material::Fluid(fluid) => ParticleStyle {
             size: 1.5 * spacing,
             colors: vec![(0.0, fluid.color)],
-            blend: ParticleBlend::Opaque,
+            blend: ParticleBlend::Liquid { clarity: fluid.clarity * spacing },
             lighting: lit(0.1),
             ..default()
         },
