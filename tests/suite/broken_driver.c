@@ -19,15 +19,21 @@ static int platform_info(Object *platform, uint32_t query, size_t room, void *ou
                        : query == EXTENSIONS  ? "cl_khr_icd"
                        : query == ICD_SUFFIX  ? "BROKEN"
                                               : "OpenCL 1.2";
-    if (size) *size = strlen(text) + 1;
-    if (out && room > strlen(text)) strcpy(out, text);
+    if (size)
+        *size = strlen(text) + 1;
+    if (out && room > strlen(text))
+        strcpy(out, text);
     return 0;
 }
 
-static int device_ids(Object *platform, uint64_t type, uint32_t room, Object **out, uint32_t *count) {
-    if (platform == &platforms[0]) return OUT_OF_RESOURCES;
-    if (count) *count = 1;
-    if (room) *out = &device;
+static int device_ids(Object *platform, uint64_t type, uint32_t room, Object **out,
+                      uint32_t *count) {
+    if (platform == &platforms[0])
+        return OUT_OF_RESOURCES;
+    if (count)
+        *count = 1;
+    if (room)
+        *out = &device;
     return 0;
 }
 
@@ -35,12 +41,15 @@ static int device_info(void) { return OUT_OF_RESOURCES; }
 
 static int platform_ids(uint32_t room, Object **out, uint32_t *count) {
     dispatch[1] = platform_info, dispatch[2] = device_ids, dispatch[3] = device_info;
-    if (count) *count = 2;
-    for (uint32_t i = 0; i < room && i < 2; i++) out[i] = &platforms[i];
+    if (count)
+        *count = 2;
+    for (uint32_t i = 0; i < room && i < 2; i++)
+        out[i] = &platforms[i];
     return 0;
 }
 
 void *clGetExtensionFunctionAddress(const char *name) {
-    if (!strcmp(name, "clIcdGetPlatformIDsKHR")) return platform_ids;
+    if (!strcmp(name, "clIcdGetPlatformIDsKHR"))
+        return platform_ids;
     return strcmp(name, "clGetPlatformInfo") ? 0 : platform_info;
 }
