@@ -256,7 +256,7 @@ impl Material {
                     // A wall half a spacing away, where its share is 0.15.
                     wall_drag: 2.0 / 0.15 * viscosity,
                     tension: fluid.surface_tension * dt / (density * spacing.powi(2)),
-                    vorticity: 0.3 * fluid.vorticity * (STANDARD_GRAVITY / spacing).sqrt() * dt,
+                    vorticity: fluid.vorticity * (STANDARD_GRAVITY / spacing).sqrt() * dt,
                     ..common
                 }
             }

@@ -36,6 +36,7 @@ pub(crate) fn plugin(app: &mut App) {
     let has_steps = |clock: Res<SimClock>| clock.steps_due() > 0;
     let wants_restoring = |simulation: Res<MatterSimulation>| simulation.to_restore.is_some();
     let frame = (
+        load_program,
         simulation::follow_entities,
         (saving::restore.pipe(report), ApplyDeferred).chain().run_if(wants_restoring),
         loads::open.run_if(has_steps),
@@ -56,7 +57,9 @@ pub(crate) fn plugin(app: &mut App) {
         .add_observer(replies::receive)
         .add_observer(simulation::empty_if_reset)
         .add_observer(|_: On<ClDeviceLost>, mut tables: ResMut<step::Tables>| *tables = default())
-        .add_systems(Last, load_program.run_if(is_in_use))
+        .add_observer(|_: On<Add, Matter>, mut commands: Commands| {
+            commands.run_system_cached(load_program)
+        })
         .add_systems(
             ClPostUpdate,
             frame.chain_ignore_deferred().run_if(is_in_use).in_set(ClSystems::Simulate),

@@ -69,11 +69,12 @@ pub(super) fn step(
     let due = stepper.clock.steps_due();
     for step in 0..due {
         let Some(tally) = stepper.simulation.pace.take_tally() else { break };
-        stepper.simulation.settle(&tally);
         let phases = vec2(step as f32, step as f32 + 1.0) / due as f32;
         if let Err(error) = stepper.step(&tally, phases, &loads) {
             stepper.queue.report(None, error);
         }
+        // Only now are all the living at the front, those just born included.
+        stepper.simulation.settle(&tally);
         for order in &orders {
             let poured = stepper.pour(order);
             stepper.checked(order.entity(), poured);
@@ -139,7 +140,7 @@ impl Stepper<'_, '_> {
                 self.pull_surface(end - first)?;
             }
             for substep in first..end {
-                self.push(substep == first)?;
+                self.push(substep == first, substep == 0)?;
                 self.advance(vec2(phase_at(substep), phase_at(substep + 1)), has_tension, loads)?;
             }
         }
@@ -229,7 +230,7 @@ impl Stepper<'_, '_> {
         self.program.launch(&mut self.queue, "pull_surface", count, &args)
     }
 
-    fn push(&mut self, follows_sort: bool) -> Result<(), ClErrorKind> {
+    fn push(&mut self, follows_sort: bool, starts_step: bool) -> Result<(), ClErrorKind> {
         let (scale, dt) = (self.scale(), self.substep());
         let Some(args) = self.simulation.store.as_ref().map(|it| self.list_args(it)) else {
             return Ok(());
@@ -252,7 +253,7 @@ impl Stepper<'_, '_> {
         if kinds.fluids {
             let relaxation = dt * super::pace::STANDARD_GRAVITY / (RELAXATION_TIME * pace);
             let press = (args.clone().with("pressed", &store.spare.positions))
-                .with("has_grains", u32::from(kinds.grains))
+                .with("is_varied", u32::from(kinds.grains || starts_step))
                 .with("relaxation", relaxation.min(0.25));
             program.launch(queue, "press_fluid", count, &press)?;
             args.set("positions", &store.spare.positions);
