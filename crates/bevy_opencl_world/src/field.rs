@@ -130,6 +130,10 @@ enum Kind {
 }
 
 impl PlacedField {
+    pub(crate) fn kills(&self) -> bool {
+        self.kind >= Kind::KillSphere as u32
+    }
+
     pub(crate) fn limited(self, layers: SimLayers, reach: Option<f32>) -> Self {
         let center_and_reach = self.center_and_reach.with_w(reach.unwrap_or(f32::INFINITY));
         Self { center_and_reach, layers: layers.0, ..self }

@@ -81,6 +81,12 @@ impl SimWorld {
     pub fn field_layers(&self) -> SimLayers {
         SimLayers(self.fields.rows.iter().fold(0, |layers, field| layers | field.layers))
     }
+
+    /// Those that have a field which does more than kill.
+    pub fn pushing_layers(&self) -> SimLayers {
+        let pushing = self.fields.rows.iter().filter(|field| !field.kills());
+        SimLayers(pushing.fold(0, |layers, field| layers | field.layers))
+    }
 }
 
 /// A list and its copy on the device.

@@ -7,7 +7,11 @@ use bevy_opencl::{ClFrameFinished, physics::MatterParticle, prelude::*};
 use harness::{MatterLab, Stepping, mean_compression, mean_overlap};
 
 use super::{OURS, Row, Run, beside, check};
-use crate::{measure::Measurement, report::faster};
+use crate::{
+    measure::Measurement,
+    report::faster,
+    timing::{parts, totals},
+};
 
 const SPACING: f32 = 0.05;
 /// Of the water, in particles.
@@ -51,12 +55,20 @@ fn time(
     most_strain: f32,
 ) -> Result<Timed> {
     let count = app.step_and_read(entity).len();
+    if std::env::var("KOPT").is_ok() {
+        let ids = Vec::from_iter(app.world().resource::<Assets<ClProgram>>().ids());
+        for id in ids {
+            if let Some(p) = app.world().resource::<ClQueue>().program(id) {
+                eprintln!("{}", p.log());
+            }
+        }
+    } // TUNE
     (0..WARM_UP_FRAMES).for_each(|_| app.step());
     let (mut times, mut worst, mut substeps, mut profile) =
         (Vec::new(), 0.0_f32, 0, BTreeMap::new());
     for frame in 1..=run.options.frames {
         app.insert_resource(Profile::default());
-        times.push(app.timed_step().iter().sum());
+        times.push(app.timed_step());
         for (name, time) in &app.world().resource::<Profile>().0 {
             *profile.entry(name.clone()).or_default() +=
                 time.as_secs_f64() * 1e3 / f64::from(run.options.frames);
@@ -72,7 +84,7 @@ fn time(
     let quality = format!("mean strain up to {:.2}%, substeps up to {substeps}", 100.0 * worst);
     check(worst <= most_strain, &quality)?;
     let device_ms = Some(profile.values().sum());
-    let result = run.measurement(OURS, &times);
+    let result = Measurement { parts_ms: parts(&times), ..run.measurement(OURS, &totals(&times)) };
     Ok(Timed {
         result: Measurement { count: count as u32, device_ms, profile_ms: profile, ..result },
         quality,

@@ -63,6 +63,31 @@ struct Batch {
     avoids_solids: bool,
 }
 
+/// How deep a frame's batches are, in spacings times gravity.
+struct Stack {
+    low: f64,
+    high: f64,
+    /// Of each one's own depth, which is less if there are gaps between them.
+    sum: f64,
+    has_grains: bool,
+}
+
+impl Default for Stack {
+    fn default() -> Self {
+        Self { low: f64::MAX, high: f64::MIN, sum: 0.0, has_grains: false }
+    }
+}
+
+impl Stack {
+    fn add(&mut self, heights: impl Iterator<Item = f64> + Clone, deepest: f64, is_grains: bool) {
+        let (low, high) =
+            (heights.clone().fold(f64::MAX, f64::min), heights.fold(f64::MIN, f64::max));
+        (self.low, self.high) = (self.low.min(low), self.high.max(high));
+        self.sum += (high - low).min(deepest);
+        self.has_grains |= is_grains;
+    }
+}
+
 fn check_velocity(field: &str, velocity: Vec3) -> Result<(), ClErrorKind> {
     ClErrorKind::require_range(field, velocity.to_array(), -FASTEST..=FASTEST)
 }
@@ -116,12 +141,23 @@ impl Stepper<'_, '_> {
             .map_or(USUAL_SPACING, |spacing| spacing.clamp(least, most));
     }
 
-    /// Fills the order's shape, and adds its particles.
-    pub(super) fn bear_once(&mut self, order: &mut Order) {
+    /// Fills the orders' shapes, and adds their particles.
+    pub(super) fn bear_all(&mut self, orders: &mut [Order]) {
+        let mut stack = Stack::default();
+        orders.iter_mut().for_each(|order| self.bear_once(order, &mut stack));
+        // Measuring would find out too late that a deep fill needs to be stiff.
+        let (scale, depth) = (self.scale(), stack.sum.min(stack.high - stack.low).max(0.0) as f32);
+        if depth > 0.0 {
+            let needed = scale.substeps_for_column(depth * scale.spacing, !stack.has_grains);
+            self.simulation.pace.demand = self.simulation.pace.demand.max(needed);
+        }
+    }
+
+    fn bear_once(&mut self, order: &mut Order, stack: &mut Stack) {
         let spacing = f64::from(self.simulation.spacing);
         if let Some((mut triangles, velocity)) = order.fill.take() {
             triangles.iter_mut().flatten().for_each(|corner| *corner /= spacing);
-            let filled = self.fill(order, &triangles, velocity);
+            let filled = self.fill(order, &triangles, velocity, stack);
             self.checked(order.entity, filled);
         }
         let mut rows = Vec::new();
@@ -135,7 +171,7 @@ impl Stepper<'_, '_> {
             rows.extend(self.checked(order.entity, checked).map(|()| (row, velocity)));
         }
         // Enough that particles at one point find a way apart.
-        let borne = self.bear(order, Batch { rows, jitter: 1e-4, avoids_solids: false });
+        let borne = self.bear(order, Batch { rows, jitter: 1e-4, avoids_solids: false }, stack);
         self.checked(order.entity, borne);
     }
 
@@ -144,6 +180,7 @@ impl Stepper<'_, '_> {
         order: &Order,
         shape: &[[DVec3; 3]],
         velocity: Vec3,
+        stack: &mut Stack,
     ) -> Result<(), ClErrorKind> {
         self.check_room(order, volume_of(shape) * 0.8)?;
         let (lattice, to_world) = (self.lattice_of(order), self.to_world(order)?);
@@ -151,15 +188,8 @@ impl Stepper<'_, '_> {
         let rule = format_args!("large enough for a particle {} m across", self.simulation.spacing);
         ClErrorKind::require(!rows.is_empty(), "MatterFill", rule, format_args!("too thin"))?;
 
-        let gravity = order.pose.rotation.inverse() * self.simulation.settings.gravity;
-        let heights = || shape.iter().flatten().map(|corner| corner.as_vec3().dot(gravity));
-        let fall = heights().fold(f32::MIN, f32::max) - heights().fold(f32::MAX, f32::min);
         let rows = rows.into_iter().map(|row| (placed(row, to_world), velocity)).collect();
-        self.bear(order, Batch { rows, jitter: lattice.jitter(), avoids_solids: true })?;
-        let (scale, is_fluid) = (self.scale(), self.is_fluid(order));
-        let demand = &mut self.simulation.pace.demand;
-        *demand = demand.max(scale.substeps_for_column(fall * scale.spacing, is_fluid));
-        Ok(())
+        self.bear(order, Batch { rows, jitter: lattice.jitter(), avoids_solids: true }, stack)
     }
 
     /// Pours what leaves the order's nozzle in a step.
@@ -183,7 +213,7 @@ impl Stepper<'_, '_> {
             let disc = lattice.disc(radius, layer).into_iter();
             rows.extend(disc.map(|row| (placed(moved(row), to_world), velocity)));
         }
-        self.bear(order, Batch { rows, jitter: 0.02, avoids_solids: false })
+        self.bear(order, Batch { rows, jitter: 0.02, avoids_solids: false }, &mut default())
     }
 
     fn is_fluid(&self, order: &Order) -> bool {
@@ -212,7 +242,7 @@ impl Stepper<'_, '_> {
         Err(ClErrorKind::invalid("MatterSettings.capacity", problem))
     }
 
-    fn bear(&mut self, order: &Order, batch: Batch) -> Result<(), ClErrorKind> {
+    fn bear(&mut self, order: &Order, batch: Batch, stack: &mut Stack) -> Result<(), ClErrorKind> {
         let count: u64 = batch.rows.iter().map(|(row, _)| u64::from(row.count)).sum();
         if count == 0 {
             return Ok(());
@@ -226,6 +256,14 @@ impl Stepper<'_, '_> {
             self.commands.trigger(MatterFull { entity: order.entity, refused: count.into() });
             return Err(error);
         }
+        let gravity = self.simulation.settings.gravity.as_dvec3();
+        let ends = |(row, _): &(Row, _)| {
+            [0, row.count - 1].map(|nth| row.start + row.stride * f64::from(nth))
+        };
+        let heights = batch.rows.iter().flat_map(ends).map(|at| at.dot(gravity));
+        // Particles that are scattered widely will not stand that deep.
+        let deepest = 4.0 * f64::from(count).cbrt() * gravity.length();
+        stack.add(heights, deepest, !self.is_fluid(order));
         let mut next = 0;
         let runs = Vec::from_iter(batch.rows.into_iter().map(|(row, velocity)| {
             next += row.count;

@@ -12,6 +12,7 @@ mod pace;
 mod probe;
 mod program;
 mod replies;
+mod round;
 mod saving;
 mod simulation;
 mod snapshot;

@@ -21,12 +21,12 @@ pub(super) const LAG: usize = 2 * SimClock::MOST_STEPS as usize;
 /// These match `reports.clh` and `state.clh`.
 pub(super) const SAMPLES: usize = 4096;
 const SAMPLE_SCALE: f32 = (1 << 18) as f32;
-pub(super) const WORDS_BEFORE_REMOVED: usize = 6;
+pub(super) const WORDS_BEFORE_REMOVED: usize = 7;
 
 /// The mean compression of fluids and the mean overlap of grains that substeps are chosen for.
-const STRAIN_TARGETS: [f32; 2] = [0.014, 0.03];
+const STRAIN_TARGETS: [f32; 2] = [0.015, 0.04];
 /// The strain of each under a pressure, over `pressure / density * (substep / spacing)²`.
-const SOFTNESS: [f32; 2] = [1.35, 4.0];
+const SOFTNESS: [f32; 2] = [1.1, 3.0];
 /// In spacings: matter is ready for at least this depth, and at most for 64 times it.
 const LEAST_DEPTH: f32 = 10.0;
 /// The spacings that a particle of the mean speed may cover in a substep.
@@ -44,7 +44,7 @@ pub(super) struct Tally {
 
 impl Tally {
     pub fn read(words: &[u32], substeps: u32, scale: Scale) -> Self {
-        let Some((&[crowded, speed, samples @ .., fluid, grains], removed)) =
+        let Some((&[_, crowded, speed, samples @ .., fluid, grains], removed)) =
             words.split_first_chunk::<WORDS_BEFORE_REMOVED>()
         else {
             return Self::default();
@@ -104,7 +104,7 @@ pub(super) type PendingTally = Arc<OnceLock<Tally>>;
 #[derive(Clone, Default)]
 pub(super) struct Pace {
     pub substeps: u32,
-    /// It rises at once and sinks slowly.
+    /// It rises quickly and sinks slowly.
     pub demand: f32,
     /// Counts the substeps with surface tension.
     pub stirred: u16,
@@ -130,7 +130,9 @@ impl Pace {
     pub fn choose(&mut self, tally: &Tally, scale: Scale, materials: &[Material]) {
         let fewest = scale.fewest_substeps();
         let most = (8.0 * fewest).max(16.0);
-        self.demand = (self.demand * (1.0 - 0.15 * scale.step)).max(tally.wanted).min(most);
+        // Sudden stiffness would fling whatever is squeezed.
+        let rise = tally.wanted.min(1.06 * self.demand.max(fewest));
+        self.demand = (self.demand * (1.0 - 0.15 * scale.step)).max(rise).min(most);
         let lightest = materials.iter().map(Material::density).fold(f32::MAX, f32::min);
         let needs = materials.iter().map(|material| scale.substeps_for(material, lightest));
         let wanted = needs.fold(self.demand, f32::max).min(most).max(fewest).max(2.0);

@@ -5,7 +5,7 @@ use bevy_opencl_ecs::{
     ClBuildOptions, ClErrorKind, ClHeaders, ClKernel, ClProgram, ClQueue, KernelArgs, WorkSize,
 };
 
-const GROUP: usize = 128;
+const GROUP: usize = 64;
 
 pub(super) fn add_headers(headers: &mut ClHeaders) {
     macro_rules! add {
@@ -16,6 +16,8 @@ pub(super) fn add_headers(headers: &mut ClHeaders) {
     add!(
         "state.clh",
         "births.clh",
+        "contacts.clh",
+        "fluid.clh",
         "lists.clh",
         "motion.clh",
         "pushes.clh",
@@ -31,6 +33,10 @@ impl Program {
     pub fn load(&mut self, programs: &mut Assets<ClProgram>) {
         self.0.get_or_insert_with(|| {
             let options = ClBuildOptions::new().option("-cl-denorms-are-zero");
+            let options = std::env::var("KOPT")
+                .iter()
+                .flat_map(|o| o.split(' '))
+                .fold(options, |a, o| a.option(o)); // TUNE
             let source = ClProgram::new("bevy_opencl/matter.cl", include_str!("kernels/matter.cl"));
             programs.add(source.with_options(options))
         });
@@ -49,7 +55,11 @@ impl Program {
         args: &KernelArgs,
     ) -> Result<(), ClErrorKind> {
         let kernel = self.kernel(name);
-        let group = queue.kernel(&kernel).map_or(1, |built| built.max_group_size().min(GROUP));
+        let group = queue.kernel(&kernel).map_or(1, |built| {
+            built
+                .max_group_size()
+                .min(std::env::var("KGROUP").map_or(GROUP, |g| g.parse().unwrap()))
+        });
         Ok(queue.launch(&kernel, &WorkSize::covering(count as usize, group), args)?)
     }
 

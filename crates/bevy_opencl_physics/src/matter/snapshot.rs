@@ -60,7 +60,7 @@ impl Header {
             |slot: &Slot| slot.count > 0 && slot.material.is_some_and(|it| !it.is_fluid());
         let rows = MOST_CONTACTS * usize::from(self.slots.iter().any(|(slot, _)| has_grains(slot)));
         let [a, b, c, d] = PARTICLE_WORDS.map(|words| words * self.count());
-        [a, b, c, d, 4 * rows * self.count().next_multiple_of(BLOCK)]
+        [a, b, c, d, 2 * rows * self.count().next_multiple_of(BLOCK)]
     }
 
     fn validate(&self, words: usize) -> Result<(), String> {

@@ -63,7 +63,7 @@ pub(super) struct Kinds {
 impl Kinds {
     /// How far neighbours are listed, in spacings, and the rows of four that a list may have.
     pub fn lists(self) -> (f32, usize) {
-        if self.fluids { (2.0, 16) } else { (1.5, 6) }
+        if self.fluids { (2.0, 16) } else { (1.5, 8) }
     }
 
     fn holds(self, other: Self) -> bool {
@@ -77,7 +77,7 @@ pub(super) struct Store {
     /// The target of a sort. Between sorts, its buffers are scratch.
     pub spare: Particles,
     /// The current ones, and scratch.
-    pub contacts: [ClBuffer<Vec4>; 2],
+    pub contacts: [ClBuffer<UVec2>; 2],
     pub expected: ClBuffer<UVec4>,
     pub lists: ClBuffer<UVec4>,
     pub list_lengths: ClBuffer<u32>,
@@ -94,7 +94,8 @@ impl Store {
             contacts: [contacts()?, contacts()?],
             now: Particles::new(context, len)?,
             spare: Particles::new(context, len)?,
-            expected: context.buffer(len)?,
+            // Lists are made four places at a time.
+            expected: context.buffer(len + 3)?,
             list_lengths: context.buffer(len)?,
             cells: GridCells::new(len)?,
             kinds,

@@ -121,7 +121,7 @@ pub(super) fn wait(event: &Owned) -> Result<()> {
         match status.to_int() {
             cl_event::CL_COMPLETE => return Ok(()),
             code @ ..0 => return Err(Error::Driver { call: "a command on the device", code }),
-            _ => std::thread::sleep((start.elapsed() / 16).clamp(SHORTEST_SLEEP, LONGEST_SLEEP)),
+            _ => std::thread::sleep((start.elapsed() / 32).clamp(SHORTEST_SLEEP, LONGEST_SLEEP)),
         }
     }
 }

@@ -8,6 +8,8 @@
 #include <bevy_opencl/matter/state.clh>
 
 #include <bevy_opencl/matter/births.clh>
+#include <bevy_opencl/matter/contacts.clh>
+#include <bevy_opencl/matter/fluid.clh>
 #include <bevy_opencl/matter/lists.clh>
 #include <bevy_opencl/matter/motion.clh>
 #include <bevy_opencl/matter/pushes.clh>
