@@ -14,6 +14,7 @@ mod kernels;
 mod lab;
 mod liquid;
 mod memory;
+mod nbody;
 mod no_opencl;
 mod outputs;
 mod pixels;

@@ -4,15 +4,18 @@
 #![forbid(unsafe_code)]
 
 mod matter;
+mod nbody;
 
 use bevy::prelude::*;
 pub use matter::*;
+pub use nbody::{NBody, NBodyData, NBodySettings, NBodyState, PointMass};
 
 /// The names that most users need.
 pub mod prelude {
     pub use crate::{
         ColliderLoad, Fluid, Grains, Matter, MatterData, MatterFill, MatterFull, MatterNozzle,
         MatterProbe, MatterReading, MatterSaved, MatterSettings, MatterSimulation, MatterSnapshot,
+        NBody, NBodyData, NBodySettings, PointMass,
     };
 }
 
@@ -22,6 +25,6 @@ pub struct ClPhysicsPlugin;
 
 impl Plugin for ClPhysicsPlugin {
     fn build(&self, app: &mut App) {
-        app.add_plugins(matter::plugin);
+        app.add_plugins((matter::plugin, nbody::plugin));
     }
 }

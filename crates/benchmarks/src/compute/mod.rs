@@ -5,6 +5,7 @@ mod device_sort;
 mod host_sort;
 mod keys;
 mod launches;
+mod nbody;
 mod profiling;
 mod readback;
 
@@ -35,7 +36,7 @@ type Row = (Measurement, Option<Verdict>);
 
 const OURS: &str = "bevy_opencl";
 
-pub const SCENES: [Scene; 12] = [
+pub const SCENES: [Scene; 13] = [
     Scene { name: "sort-16m", count: 1 << 24, measure: |run| Task::Keys32.measure(run) },
     Scene { name: "sort-pairs-16m", count: 1 << 24, measure: |run| Task::Pairs32.measure(run) },
     Scene { name: "sort-u64-16m", count: 1 << 24, measure: |run| Task::Keys64.measure(run) },
@@ -48,6 +49,7 @@ pub const SCENES: [Scene; 12] = [
     Scene { name: "kernels-1000", count: 1000, measure: launches::measure },
     Scene { name: "profiling-kernels", count: 1000, measure: profiling::of_kernels },
     Scene { name: "profiling-cloud", count: 1_000_000, measure: profiling::of_cloud },
+    Scene { name: "nbody", count: 1 << 18, measure: nbody::measure },
 ];
 
 struct Run<'a> {

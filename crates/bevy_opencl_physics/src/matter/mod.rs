@@ -27,6 +27,7 @@ pub use control::{
 pub use loads::ColliderLoad;
 pub use materials::{Fluid, Grains};
 pub use probe::{MatterProbe, MatterReading};
+pub(crate) use replies::Replies;
 pub use saving::MatterSaved;
 pub use simulation::MatterSimulation;
 pub use snapshot::{MatterSnapshot, SnapshotError};

@@ -11,7 +11,7 @@ use crossbeam_channel::{Receiver, Sender};
 type Reply = Box<dyn FnOnce(&mut World) + Send>;
 
 #[derive(Resource)]
-pub(super) struct Replies(Sender<Reply>, Receiver<Reply>);
+pub(crate) struct Replies(Sender<Reply>, Receiver<Reply>);
 
 impl Default for Replies {
     fn default() -> Self {

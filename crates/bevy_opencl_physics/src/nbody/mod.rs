@@ -1,0 +1,31 @@
+//! Gravity between all pairs of an entity's bodies.
+
+mod bodies;
+#[cfg(feature = "render")]
+mod draw;
+mod program;
+mod settings;
+mod step;
+
+use bevy::prelude::*;
+use bevy_opencl_ecs::{ClDeviceLost, ClPostUpdate, ClSystems};
+pub use bodies::{NBody, NBodyData, NBodyState, PointMass};
+pub use settings::NBodySettings;
+
+pub(crate) fn plugin(app: &mut App) {
+    let step = step::step.run_if(any_with_component::<NBody>);
+    app.init_resource::<program::Program>()
+        .add_observer(program::load)
+        .add_observer(empty_if_reset)
+        .add_systems(ClPostUpdate, step.in_set(ClSystems::Simulate));
+    #[cfg(feature = "render")]
+    app.add_plugins(draw::plugin);
+}
+
+fn empty_if_reset(lost: On<ClDeviceLost>, systems: Query<&mut NBody>) {
+    for mut system in systems {
+        if system.store.rows.iter().any(|rows| lost.was_reset(rows.buffer())) {
+            system.forget_stored();
+        }
+    }
+}
