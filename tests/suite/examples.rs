@@ -26,15 +26,19 @@ fn run(command: &mut Command) -> (bool, String) {
     (output.status.success(), printed)
 }
 
-/// Coloured pixels to the right of the overlay.
-fn lit_pixels(path: &Path) -> usize {
+fn picture(path: &Path) -> Picture {
     let (png, usage) = (ImageType::Extension("png"), RenderAssetUsages::MAIN_WORLD);
     let image =
         Image::from_buffer(&fs::read(path).unwrap(), png, default(), true, default(), usage);
+    Picture(image.unwrap())
+}
+
+/// Coloured pixels to the right of the overlay.
+fn lit_pixels(path: &Path) -> usize {
     let is_lit = |(place, color): &(UVec2, Vec3)| {
         place.x > 400 && color.max_element() - color.min_element() > 0.1
     };
-    Picture(image.unwrap()).pixels().filter(is_lit).count()
+    picture(path).pixels().filter(is_lit).count()
 }
 
 #[test]
@@ -159,4 +163,23 @@ fn the_galleries_play_their_files_with_no_error() {
         assert!(succeeded, "{printed}");
         assert!(lit_pixels(&folder.path().join("gallery.png")) > 3000, "{name}");
     }
+}
+
+#[test]
+fn nbody_draws_its_galaxies_and_boids_its_flock() {
+    let folder = tempfile::tempdir().unwrap();
+    let [galaxies, flock, one_bird] =
+        [("nbody", "2000"), ("boids", "5000"), ("boids", "1")].map(|(name, count)| {
+            let flags =
+                ["--headless", "--frames", "4", "--screenshot", "shot.png", "--count", count];
+            let (succeeded, printed) = run(example(name, folder.path()).args(flags));
+            assert!(succeeded, "{printed}");
+            (lit_pixels(&folder.path().join("shot.png")), picture(&folder.path().join("shot.png")))
+        });
+    assert!(galaxies.0 > 3000);
+    // The sky is the same in both, and birds darken it.
+    let pairs = flock.1.pixels().zip(one_bird.1.pixels());
+    let birds =
+        pairs.filter(|((place, with), (_, without))| place.x > 400 && with.x < 0.7 * without.x);
+    assert!(birds.count() > 3000);
 }
