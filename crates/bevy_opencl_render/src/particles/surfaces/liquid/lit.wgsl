@@ -21,11 +21,7 @@ fn vertex(@builtin(vertex_index) index: u32) -> @builtin(position) vec4<f32> {
     return screen_corner(index);
 }
 
-@fragment
-fn fragment(@builtin(position) position: vec4<f32>) -> Shaded {
-    if !has_liquid(position) {
-        discard;
-    }
+fn lit(position: vec4<f32>) -> Shaded {
     let liquid = liquid_at(position);
     if liquid.surface.x < 0.0 {
         return unlit(liquid);
@@ -59,4 +55,15 @@ fn fragment(@builtin(position) position: vec4<f32>) -> Shaded {
     let fog = main_pass_post_lighting_processing(pbr, vec4(0.0)).rgb;
     let from_scene = liquid.through + liquid.fresnel * mix(SKY_SHARE, 1.0, liquid.mirrored.a);
     return shaded(liquid, max(own - fog * from_scene, vec3(0.0)), SKY_SHARE);
+}
+
+@fragment
+fn fragment(@builtin(position) position: vec4<f32>) -> Shaded {
+    var out: Shaded;
+    if has_liquid(position) {
+        out = lit(position);
+    } else {
+        discard;
+    }
+    return out;
 }

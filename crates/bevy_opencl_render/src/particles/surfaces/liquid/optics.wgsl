@@ -3,8 +3,8 @@
 
 #import bevy_opencl::geometry::is_orthographic
 #import bevy_opencl::liquid_screen::{
-    NOWHERE, coarse_size, depth_of_distance, distance_in, distance_of_depth, near_plane, place_at, point_of,
-    screen_corner, within_viewport
+    NOWHERE, coarse_size, depth_of_distance, distance_in, distance_of_depth, near_plane, pixel_size,
+    place_at, point_of, screen_corner, within_viewport
 }
 #import bevy_opencl::records::view
 
@@ -154,6 +154,7 @@ fn mirrored_along(start: vec3<f32>, direction: vec3<f32>, radius: f32) -> vec4<f
     return found;
 }
 
+// Shade inside a branch on this: that costs a software renderer less than an early exit.
 fn has_liquid(position: vec4<f32>) -> bool {
     let pixel = vec2<i32>(position.xy - view.main_pass_viewport.xy);
     return distance_in(surface, pixel) < min(scene_at(pixel).y, NOWHERE);
@@ -175,15 +176,15 @@ fn liquid_at(position: vec4<f32>) -> Liquid {
     let downward = place_at(point + vec2(0.0, 1.0), distance + down.x) - out.place;
     let normal = cross(normalize(downward), normalize(rightward));
     // Where the near plane cuts the liquid, the camera is in it and there is no surface to see.
-    let is_outside = smoothstep(radius, 2.0 * radius, distance);
-    out.normal = normalize(mix(out.to_eye, normalize(normal) * sign(dot(normal, out.to_eye)), is_outside));
+    let outside = smoothstep(radius, 2.0 * radius, distance);
+    out.normal = normalize(mix(out.to_eye, normalize(normal) * sign(dot(normal, out.to_eye)), outside));
     out.coverage = 1.0 - 0.2 * (across.y + down.y);
     out.unbent = textureLoad(scene_colors, pixel, 0);
     let facing = saturate(dot(out.normal, out.to_eye));
     let grazing = pow(1.0 - facing, 4.0) * (1.0 - max(out.surface.x, 0.0));
-    out.fresnel = mix(HEAD_ON_REFLECTANCE, 1.0, grazing) * is_outside;
+    out.fresnel = mix(HEAD_ON_REFLECTANCE, 1.0, grazing) * outside;
     let gloss = 1.0 - smoothstep(0.15, 0.4, out.surface.x);
-    if gloss * is_outside > 0.0 {
+    if gloss * outside > 0.0 {
         out.mirrored = mirrored_along(out.place, reflect(-out.to_eye, out.normal), radius) * vec4(1.0, 1.0, 1.0, gloss);
     }
 
@@ -213,7 +214,9 @@ fn liquid_at(position: vec4<f32>) -> Liquid {
     let murk = 1.0 - exp(-SCATTERING * absorption.a);
     // Light bounces about in droplets and rims, which whitens the one and darkens the other.
     let exposure = textureLoad(surface, pixel, 0).y;
-    let spray = (1.0 - murk) * SPRAY * (0.5 + facing * facing) * smoothstep(0.5, 1.0, exposure);
+    // One that is large on the screen has room to show its own refraction instead.
+    let fineness = mix(1.0, 0.25, smoothstep(3.0, 9.0, radius / pixel_size(distance)));
+    let spray = (1.0 - murk) * SPRAY * fineness * (0.5 + facing * facing) * smoothstep(0.5, 1.0, exposure);
     let rim = 1.0 - RIM_SHADE * smoothstep(0.0, 0.5, exposure) * (1.0 - facing * facing);
     out.translucency = exp(-4.0 * radius * sums.absorption.a / max(sums.thickness, 1e-7));
     out.opacity = murk + spray;
@@ -254,8 +257,11 @@ fn vertex(@builtin(vertex_index) index: u32) -> @builtin(position) vec4<f32> {
 
 @fragment
 fn fragment(@builtin(position) position: vec4<f32>) -> Shaded {
-    if !has_liquid(position) {
+    var out: Shaded;
+    if has_liquid(position) {
+        out = unlit(liquid_at(position));
+    } else {
         discard;
     }
-    return unlit(liquid_at(position));
+    return out;
 }

@@ -17,7 +17,7 @@ const RIM: f32 = 1.0;
 // Each round's direction, and its reach in radii. The later ones fill in between the earlier ones' taps.
 const ROUNDS = array(
     vec3(0.0, 1.0, 4.0), vec3(1.0, 0.0, 4.0),
-    vec3(1.0, 1.0, 3.0), vec3(1.0, -1.0, 3.0),
+    vec3(1.0, 1.0, 2.2), vec3(1.0, -1.0, 2.2),
     vec3(1.0, 0.0, 1.2), vec3(0.0, 1.0, 1.2),
 );
 
@@ -38,16 +38,12 @@ fn tap_at(pixel: vec2<i32>, nth: u32) -> vec2<f32> {
     return vec2(texel.x * NOWHERE, select(texel.y, 0.0, nth == 0u));
 }
 
-@fragment
-fn fragment(in: Fragment) -> @location(0) vec2<f32> {
-    let pixel = vec2<i32>(in.position.xy);
-    let own = tap_at(pixel, in.nth).x;
-    if own >= NOWHERE {
-        return vec2(1.0);
-    }
+fn smoothed(in: Fragment, pixel: vec2<i32>, own: f32) -> vec2<f32> {
     let radius = textureLoad(ball_surfaces, pixel, 0).w;
     let step_size = pixel_size(own) * length(in.line.xy);
-    let reach = clamp(in.line.z * radius / step_size, 2.0, 0.15 * view.main_pass_viewport.w + 2.0);
+    // The last two rounds skip no pixel, or large balls would leave stripes.
+    let most_reach = select(0.15 * view.main_pass_viewport.w + 2.0, f32(PAIRS), in.nth >= 4u);
+    let reach = clamp(in.line.z * radius / step_size, 2.0, most_reach);
     let stride = max(reach / f32(PAIRS), 1.0);
     let edge = EDGE * radius + 2.0 * stride * step_size;
 
@@ -69,4 +65,15 @@ fn fragment(in: Fragment) -> @location(0) vec2<f32> {
         last = mix(clamp(taps, last - edge, last + edge), last, max(behind, before));
     }
     return vec2(max(own + sum.x / sum.z, 0.0) / NOWHERE, sum.y / sum.z);
+}
+
+@fragment
+fn fragment(in: Fragment) -> @location(0) vec2<f32> {
+    let pixel = vec2<i32>(in.position.xy);
+    let own = tap_at(pixel, in.nth).x;
+    var out = vec2(1.0);
+    if own < NOWHERE {
+        out = smoothed(in, pixel, own);
+    }
+    return out;
 }
