@@ -6,6 +6,7 @@ mod host_sort;
 mod keys;
 mod launches;
 mod matter;
+mod nbody;
 mod profiling;
 mod readback;
 
@@ -51,6 +52,7 @@ pub const SCENES: &[Scene] = &[
     Scene { name: "kernels-1000", count: 1000, measure: launches::measure },
     Scene { name: "profiling-kernels", count: 1000, measure: profiling::of_kernels },
     Scene { name: "profiling-cloud", count: 1_000_000, measure: profiling::of_cloud },
+    Scene { name: "nbody", count: 1 << 18, measure: nbody::measure },
     Scene { name: "dam-break-1m", count: 1_000_000, measure: matter::dam_break },
     Scene { name: "sand-1m", count: 1_000_000, measure: matter::sand_pile },
     Scene { name: CPU_SCENE, count: 7840, measure: matter::dam_break_on_cpu },
