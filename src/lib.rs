@@ -60,6 +60,7 @@ impl PluginGroup for OpenClPlugins {
 #[doc = include_str!("../docs/neighbors.md")]
 #[doc = include_str!("../docs/queues.md")]
 #[doc = include_str!("../docs/particles.md")]
+#[doc = include_str!("../docs/matter.md")]
 #[doc = include_str!("../docs/drawing.md")]
 #[doc = include_str!("../docs/nbody.md")]
 #[doc = include_str!("../docs/world.md")]

@@ -183,3 +183,19 @@ fn nbody_draws_its_galaxies_and_boids_its_flock() {
         pairs.filter(|((place, with), (_, without))| place.x > 400 && with.x < 0.7 * without.x);
     assert!(birds.count() > 3000);
 }
+
+#[test]
+fn fluid_and_sand_draw_their_matter() {
+    let folder = tempfile::tempdir().unwrap();
+    let is_water: fn(Vec3) -> bool = |color| color.z > 2.5 * color.x;
+    let is_rust: fn(Vec3) -> bool = |color| color.x > 3.0 * color.y;
+    for (name, is_matter) in [("fluid", is_water), ("sand", is_rust)] {
+        let flags = ["--headless", "--frames", "3", "--screenshot", "shot.png", "--count", "3000"];
+        let (succeeded, printed) = run(example(name, folder.path()).args(flags));
+        assert!(succeeded, "{printed}");
+        let picture = picture(&folder.path().join("shot.png"));
+        let matter =
+            picture.pixels().filter(|(at, color)| at.x > 330 && at.y > 100 && is_matter(*color));
+        assert!(matter.count() > 5000, "{name}");
+    }
+}

@@ -1,5 +1,6 @@
 //! The plugin through its public API. It is one binary, because each takes long to link.
 
+mod basin;
 mod collisions;
 mod devices;
 mod drawing_modes;
@@ -7,12 +8,15 @@ mod effect_files;
 mod emission;
 mod emitters;
 mod examples;
+mod fluids;
 mod forces;
 mod frames;
+mod grains;
 mod headers;
 mod kernels;
 mod lab;
 mod liquid;
+mod matter;
 mod memory;
 mod nbody;
 mod no_opencl;
@@ -20,6 +24,7 @@ mod outputs;
 mod pixels;
 mod profiling;
 mod programs;
+mod snapshots;
 mod snippets;
 mod stage;
 mod sub_emitters;

@@ -5,6 +5,7 @@ mod compute;
 mod hanabi;
 mod measure;
 mod ours;
+mod plots;
 mod report;
 mod scenes;
 mod timing;
@@ -45,6 +46,9 @@ struct Options {
     /// Sort and scan in the form for any GPU, and not the device's own
     #[arg(long)]
     portable: bool,
+    /// In place of timing, plot our physics over published data, in this folder
+    #[arg(long, value_name = "FOLDER")]
+    plots: Option<std::path::PathBuf>,
     /// Run one job, given as JSON, and print its measurement
     #[arg(long, hide = true)]
     job: Option<String>,
@@ -73,6 +77,9 @@ fn run(options: &Options) -> Result<bool> {
     if let Some(job) = &options.job {
         println!("{}", serde_json::to_string(&measure::measure(&serde_json::from_str(job)?)?)?);
         return Ok(true);
+    }
+    if let Some(folder) = &options.plots {
+        return plots::write_all(folder, compute::physics_app).map(|()| true);
     }
     let mut report = report::Report::new(options.json);
     let is_chosen =

@@ -5,6 +5,7 @@
 
 mod matter;
 mod nbody;
+mod replies;
 
 use bevy::prelude::*;
 pub use matter::*;
@@ -25,6 +26,6 @@ pub struct ClPhysicsPlugin;
 
 impl Plugin for ClPhysicsPlugin {
     fn build(&self, app: &mut App) {
-        app.add_plugins((matter::plugin, nbody::plugin));
+        app.add_plugins((replies::plugin, matter::plugin, nbody::plugin));
     }
 }

@@ -32,7 +32,7 @@ struct Timed {
     quality: String,
 }
 
-fn start() -> Result<App> {
+pub fn physics_app() -> Result<App> {
     let mut app = App::new();
     app.add_plugins((MinimalPlugins, AssetPlugin::default(), OpenClPlugins));
     app.init_resource::<Profile>().add_observer(
@@ -55,14 +55,6 @@ fn time(
     most_strain: f32,
 ) -> Result<Timed> {
     let count = app.step_and_read(entity).len();
-    if std::env::var("KOPT").is_ok() {
-        let ids = Vec::from_iter(app.world().resource::<Assets<ClProgram>>().ids());
-        for id in ids {
-            if let Some(p) = app.world().resource::<ClQueue>().program(id) {
-                eprintln!("{}", p.log());
-            }
-        }
-    } // TUNE
     (0..WARM_UP_FRAMES).for_each(|_| app.step());
     let (mut times, mut worst, mut substeps, mut profile) =
         (Vec::new(), 0.0_f32, 0, BTreeMap::new());
@@ -93,7 +85,8 @@ fn time(
 
 /// A square column, in a tank twice as long. Returns its width in particles too.
 fn dam(run: &Run) -> Result<(App, Entity, u32)> {
-    let (mut app, width) = (start()?, ((run.count / DEPTH) as f32).sqrt().ceil().max(1.0) as u32);
+    let (mut app, width) =
+        (physics_app()?, ((run.count / DEPTH) as f32).sqrt().ceil().max(1.0) as u32);
     let size = uvec3(width, DEPTH, width).as_vec3() * SPACING;
     app.tank(Vec3::ZERO, size.with_x(2.0 * size.x));
     let water = app.fill_box(Fluid::water(), Vec3::ZERO, size);
@@ -123,7 +116,7 @@ pub(super) fn dam_break_on_cpu(run: &Run) -> Result<Vec<Row>> {
 /// A cylinder as tall as its radius, which falls into a pile.
 pub(super) fn sand_pile(run: &Run) -> Result<Vec<Row>> {
     let (mut app, radius) =
-        (start()?, (1.02 * run.count as f32 / std::f32::consts::PI).cbrt() * SPACING);
+        (physics_app()?, (1.02 * run.count as f32 / std::f32::consts::PI).cbrt() * SPACING);
     app.floor();
     let column = Grains::sand().filling(Cylinder::new(radius, radius));
     let sand = app.world_mut().spawn((column, Transform::from_xyz(0.0, radius / 2.0, 0.0))).id();

@@ -19,6 +19,7 @@ use bevy_opencl::{
 };
 use device_sort::Task;
 pub use keys::Keys;
+pub use matter::physics_app;
 
 use crate::{
     Options,

@@ -3,7 +3,8 @@
 use bevy::prelude::*;
 use bevy_opencl_ecs::ClErrorKind;
 
-use super::{Matter, MatterData, MatterParticle, replies::Replies, step::Stepper};
+use super::{Matter, MatterData, MatterParticle, step::Stepper};
+use crate::replies::Replies;
 
 pub(super) fn send(
     mut stepper: Stepper,

@@ -4,10 +4,8 @@ use bevy::{ecs::entity::EntityHashMap, math::DVec3, prelude::*};
 use bevy_opencl_ecs::{ClCommand, ClErrorKind, ClQueue, ClTable, KernelArgs};
 use bevy_opencl_world::{SimClock, SimWorld};
 
-use super::{
-    MatterSimulation,
-    replies::{Replies, wide_sums},
-};
+use super::MatterSimulation;
+use crate::replies::{Replies, wide_sums};
 
 /// These match `motion.clh`.
 const SHARDS: usize = 16;
@@ -76,6 +74,6 @@ pub(super) fn send(
             ColliderLoad { force: force.as_vec3(), torque: (torque * spacing).as_vec3() }
         };
         let loads = Vec::from_iter(words.chunks(SHARDS * WORDS).map(load));
-        move |world: &mut World| super::replies::update(world, entities, loads)
+        move |world: &mut World| crate::replies::update(world, entities, loads)
     }))?)
 }

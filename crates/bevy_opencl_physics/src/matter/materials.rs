@@ -26,8 +26,8 @@ pub struct Fluid {
     pub density: f32,
     /// In Pa·s.
     pub viscosity: f32,
-    /// More viscosity, which grows with the spacing so that it looks alike at any scale. 1 is like
-    /// oil, and the most is 20.
+    /// More viscosity, which grows with the spacing so that it looks alike at any scale. Honey has
+    /// 8, and the most is 20.
     pub thickness: f32,
     /// In N/m.
     pub surface_tension: f32,
@@ -46,14 +46,14 @@ pub struct Fluid {
 #[require(Matter)]
 #[serde(deny_unknown_fields)]
 pub struct Grains {
-    /// Of a heap, gaps included, in kg/m³, from 50 to 25,000.
+    /// As poured, gaps included, in kg/m³, from 50 to 25,000.
     pub density: f32,
-    /// Between grains, and against colliders, from 0 to 2.
+    /// Against colliders, and about the tangent of a heap's slope. From 0 to 2.
     pub static_friction: f32,
     /// The same while they slide. It is no more than the static friction.
     pub kinetic_friction: f32,
-    /// The pull in Pa that holds grains together. It holds a wall of about
-    /// `4 * cohesion / (density * g)` metres.
+    /// The pull in Pa that holds grains together. It holds a wall of roughly
+    /// `cohesion / (density * g)` metres.
     pub cohesion: f32,
     /// Each grain is a little lighter or darker.
     #[serde(with = "bevy_opencl_style::rgba")]

@@ -11,7 +11,6 @@ mod materials;
 mod pace;
 mod probe;
 mod program;
-mod replies;
 mod round;
 mod saving;
 mod simulation;
@@ -28,7 +27,6 @@ pub use control::{
 pub use loads::ColliderLoad;
 pub use materials::{Fluid, Grains};
 pub use probe::{MatterProbe, MatterReading};
-pub(crate) use replies::Replies;
 pub use saving::MatterSaved;
 pub use simulation::MatterSimulation;
 pub use snapshot::{MatterSnapshot, SnapshotError};
@@ -54,9 +52,7 @@ pub(crate) fn plugin(app: &mut App) {
         .init_resource::<MatterSimulation>()
         .init_resource::<loads::Loads>()
         .init_resource::<program::Program>()
-        .init_resource::<replies::Replies>()
         .init_resource::<step::Tables>()
-        .add_observer(replies::receive)
         .add_observer(simulation::empty_if_reset)
         .add_observer(|_: On<ClDeviceLost>, mut tables: ResMut<step::Tables>| *tables = default())
         .add_observer(|_: On<Add, Matter>, mut commands: Commands| {
@@ -88,8 +84,12 @@ fn is_in_use(
     !entities.is_empty() || !simulation.slot_of.is_empty() || has_errand
 }
 
-fn load_program(mut program: ResMut<program::Program>, mut programs: ResMut<Assets<ClProgram>>) {
-    program.load(&mut programs);
+fn load_program(
+    mut program: ResMut<program::Program>,
+    mut programs: ResMut<Assets<ClProgram>>,
+    mut queue: ResMut<ClQueue>,
+) {
+    program.load(&mut programs, &mut queue);
 }
 
 fn report(In(outcome): In<Result<(), ClErrorKind>>, mut queue: ResMut<ClQueue>) {

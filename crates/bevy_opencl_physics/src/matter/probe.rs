@@ -5,10 +5,8 @@ use bevy_opencl_ecs::{ClCommand, ClErrorKind, ClTable, WorkSize};
 use bevy_opencl_world::{MAX_MAGNITUDE, Placements, SimLayers, pose_of};
 use bytemuck::{Pod, Zeroable};
 
-use super::{
-    replies::{Replies, update, wide_sums},
-    step::Stepper,
-};
+use super::step::Stepper;
+use crate::replies::{Replies, update, wide_sums};
 
 /// These match `reports.clh`.
 const SCALE: f64 = 4096.0;

@@ -3,6 +3,7 @@
 use bevy::prelude::*;
 use bevy_opencl_ecs::{
     ClBuildOptions, ClErrorKind, ClHeaders, ClKernel, ClProgram, ClQueue, KernelArgs, WorkSize,
+    algorithms::GridCells,
 };
 
 const GROUP: usize = 64;
@@ -10,7 +11,7 @@ const GROUP: usize = 64;
 pub(super) fn add_headers(headers: &mut ClHeaders) {
     macro_rules! add {
         ($($file:literal),*) => {$(
-            headers.add(concat!("bevy_opencl/matter/", $file), std::env::var("KDIR").map_or(include_str!(concat!("kernels/", $file)).to_owned(), |dir| std::fs::read_to_string(format!("{dir}/{}", $file)).unwrap()));
+            headers.add(concat!("bevy_opencl/matter/", $file), include_str!(concat!("kernels/", $file)));
         )*};
     }
     add!(
@@ -30,13 +31,11 @@ pub(super) fn add_headers(headers: &mut ClHeaders) {
 pub(super) struct Program(Option<Handle<ClProgram>>);
 
 impl Program {
-    pub fn load(&mut self, programs: &mut Assets<ClProgram>) {
+    pub fn load(&mut self, programs: &mut Assets<ClProgram>, queue: &mut ClQueue) {
         self.0.get_or_insert_with(|| {
+            let sort = GridCells::new(2).and_then(|cells| cells.sort(2, GridCells::key_count(2)));
+            sort.into_iter().for_each(|sort| queue.warm_up(sort));
             let options = ClBuildOptions::new().option("-cl-denorms-are-zero");
-            let options = std::env::var("KOPT")
-                .iter()
-                .flat_map(|o| o.split(' '))
-                .fold(options, |a, o| a.option(o)); // TUNE
             let source = ClProgram::new("bevy_opencl/matter.cl", include_str!("kernels/matter.cl"));
             programs.add(source.with_options(options))
         });
@@ -55,11 +54,7 @@ impl Program {
         args: &KernelArgs,
     ) -> Result<(), ClErrorKind> {
         let kernel = self.kernel(name);
-        let group = queue.kernel(&kernel).map_or(1, |built| {
-            built
-                .max_group_size()
-                .min(std::env::var("KGROUP").map_or(GROUP, |g| g.parse().unwrap()))
-        });
+        let group = queue.kernel(&kernel).map_or(1, |built| built.max_group_size().min(GROUP));
         Ok(queue.launch(&kernel, &WorkSize::covering(count as usize, group), args)?)
     }
 

@@ -7,8 +7,9 @@ use bevy_opencl_ecs::{ClBuffer, ClCommand, ClErrorKind, KernelArgs};
 
 use super::{
     Fluid, Grains, Matter, MatterFill, MatterSimulation, MatterSnapshot, materials::Material,
-    pace::Pace, replies::Replies, snapshot::Header, step::Stepper, store::Store,
+    pace::Pace, snapshot::Header, step::Stepper, store::Store,
 };
+use crate::replies::Replies;
 
 /// What [`MatterSimulation::save`] delivers.
 #[derive(Event, Clone, Debug)]

@@ -9,7 +9,7 @@ use super::{
     NBody, NBodyData, NBodySettings, NBodyState, PointMass,
     program::{BLOCK, GROUP, Program},
 };
-use crate::matter::Replies;
+use crate::replies::Replies;
 
 /// For one launch. With fewer, much of the device idles as the last ones finish; more take memory.
 const GROUPS_PER_COMPUTE_UNIT: usize = 32;

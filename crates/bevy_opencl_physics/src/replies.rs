@@ -35,17 +35,21 @@ impl Replies {
     }
 }
 
-pub(super) fn receive(_: On<ClFrameFinished>, replies: Res<Replies>, mut commands: Commands) {
+pub(crate) fn plugin(app: &mut App) {
+    app.init_resource::<Replies>().add_observer(receive);
+}
+
+fn receive(_: On<ClFrameFinished>, replies: Res<Replies>, mut commands: Commands) {
     replies.1.try_iter().for_each(|reply| commands.queue(reply));
 }
 
 /// What `add_wide` in `state.clh` has added up.
-pub(super) fn wide_sums(words: &[u32]) -> impl Iterator<Item = f64> {
+pub(crate) fn wide_sums(words: &[u32]) -> impl Iterator<Item = f64> {
     words.as_chunks().0.iter().map(|&[low, high]| (i64::from(high) << 32 | i64::from(low)) as f64)
 }
 
 /// Sets the component of each entity that still has one.
-pub(super) fn update<C: Component<Mutability = Mutable>>(
+pub(crate) fn update<C: Component<Mutability = Mutable>>(
     world: &mut World,
     entities: Vec<Entity>,
     values: Vec<C>,
