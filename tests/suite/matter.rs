@@ -93,6 +93,37 @@ fn a_nozzle_pours_its_rate_and_a_drain_takes_it_away() {
 }
 
 #[test]
+fn a_nozzle_narrower_than_a_particle_pours_its_rate() {
+    let (mut app, nozzle) = (weightless_app(0.05), MatterNozzle { radius: 0.01, speed: 20.0 });
+    let both = [
+        app.spawn((Fluid::water(), nozzle)),
+        app.spawn((Grains::sand(), nozzle, Transform::from_xyz(1.0, 0.0, 0.0))),
+    ];
+    app.steps(60);
+    for stream in both {
+        let volume = app.component::<Matter>(stream).count() as f32 * 0.05_f32.powi(3);
+        assert_near(volume, PI * 0.01 * 0.01 * 20.0, 0.03);
+    }
+}
+
+#[test]
+fn a_probe_keeps_its_level_while_a_nozzle_fills_the_tank() {
+    let mut app = matter_app(0.05);
+    app.tank(Vec3::ZERO, Vec3::splat(0.7));
+    app.fill_box(Fluid::water(), Vec3::ZERO, vec3(0.7, 0.25, 0.7));
+    app.spawn((
+        Fluid::water(),
+        MatterNozzle { radius: 0.15, speed: 2.0 },
+        Transform::from_xyz(0.35, 0.9, 0.35),
+    ));
+    let probe = app.spawn(MatterProbe::Box(Cuboid::new(0.4, 9.0, 0.4)));
+    for _ in 0..60 {
+        app.steps(1);
+        assert_below(0.15, app.component::<MatterReading>(probe).level.unwrap());
+    }
+}
+
+#[test]
 fn ids_from_an_old_readback_remove_only_those_particles() {
     let mut app = matter_app(0.05);
     app.tank(Vec3::ZERO, Vec3::ONE);
@@ -342,6 +373,12 @@ fn past_capacity_the_game_is_told_and_nothing_is_lost() {
         assert!(matches!(full.take()[..], [it] if it.entity == entity && it.refused >= least));
     }
     assert_eq!(after(&mut app, 1, water).len(), 512);
+    // What is cleared makes room at once.
+    scatter(&mut app, Grains::sand(), [[Vec3::X * 9.0, Vec3::ZERO]]);
+    app.steps(1);
+    app.component::<Matter>(water).clear();
+    app.world_mut().entity_mut(water).insert(MatterFill::new(Cuboid::from_length(0.45)));
+    assert_eq!(after(&mut app, 1, water).len(), 729);
 }
 
 #[test]

@@ -215,6 +215,9 @@ fn bad_bodies_settings_and_states_are_named_and_harm_nothing() {
         assert_eq!(sky.after(0), running);
         sky.app.expect_error(&[words]);
     }
+    sky.system().restore(&NBodyState { version: 2, ..start });
+    assert_eq!(sky.after(0), running);
+    sky.app.expect_error(&["version", "2"]);
     let mut full = Sky::new(default(), std::iter::repeat_n(good, NBody::CAPACITY + 1));
     assert_eq!(full.system().count(), NBody::CAPACITY);
     full.system().clear();
@@ -249,7 +252,7 @@ fn a_long_frame_takes_a_few_whole_steps_and_a_stopped_clock_none() {
     let [mut stalled, mut even] = [0, 1].map(|_| Sky::new(unit_laws(0.1), cluster(50)));
     let start = energy(&even.after(0));
     let state = stalled.after_frame_of(Duration::from_secs(5));
-    assert_eq!(state, even.after(SimClock::MOST_STEPS as usize));
+    assert_eq!(state, even.after((SimClock::MOST_IN_FLIGHT / 2) as usize));
     assert!((energy(&state) / start - 1.0).abs() < 1e-4);
     even.system().settings.time_scale = 0.0;
     assert_eq!(even.after(3).bodies, state.bodies);

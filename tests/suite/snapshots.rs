@@ -81,6 +81,32 @@ fn a_snapshot_continues_bit_for_bit_in_the_same_app_or_a_new_one() {
 }
 
 #[test]
+fn a_snapshot_that_spawns_its_entities_meets_a_moving_collider_from_the_first_step() {
+    let pose = |frame: u32| Transform::from_xyz(0.8 - 0.01 * frame as f32, 0.0, 0.0);
+    let start = |frame| {
+        let mut app = basin();
+        let paddle = app.spawn(SimCollider::from(InfinitePlane3d::new(Vec3::NEG_X)));
+        app.steps(1);
+        app.component::<ColliderMotion>(paddle).teleported_to(pose(frame));
+        (app, paddle)
+    };
+    let push = |(app, paddle): &mut (App, Entity), frames: std::ops::RangeInclusive<u32>| {
+        for frame in frames {
+            *app.component(*paddle) = pose(frame);
+            app.steps(1);
+        }
+        let water = app.world_mut().query_filtered::<Entity, With<Fluid>>().single(app.world());
+        after(app, 1, water.unwrap())
+    };
+    let mut first = start(0);
+    first.0.fill_box(Fluid::water(), Vec3::ZERO, vec3(0.7, 0.3, 0.4));
+    push(&mut first, 1..=20);
+    let (snapshot, mut second) = (save(&mut first.0), start(20));
+    simulation(&mut second.0).restore(snapshot);
+    assert!(push(&mut first, 21..=30) == push(&mut second, 21..=30));
+}
+
+#[test]
 fn a_damaged_or_foreign_snapshot_is_an_error() {
     let mut app = basin();
     spawn_mixture(&mut app);

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::ClErrorKind;
+use bevy_opencl_ecs::{ClErrorKind, ClSettings};
 
 /// The fixed step of the physics. It follows `Time<Virtual>`, and is ready for a frame after
 /// `ClSystems::Prepare`.
@@ -31,8 +31,8 @@ impl Default for SimClock {
 }
 
 impl SimClock {
-    /// The most steps in one frame.
-    pub const MOST_STEPS: u32 = 6;
+    /// The most steps that the device may have unfinished. The frames in flight share them.
+    pub const MOST_IN_FLIGHT: u32 = 12;
 
     /// The length of a step. The default is 1/60 s.
     pub fn step(&self) -> Duration {
@@ -63,10 +63,16 @@ impl SimClock {
     }
 }
 
-pub(crate) fn tick(mut clock: ResMut<SimClock>, time: Res<Time>, game: Res<Time<Virtual>>) {
+pub(crate) fn tick(
+    mut clock: ResMut<SimClock>,
+    time: Res<Time>,
+    game: Res<Time<Virtual>>,
+    settings: Res<ClSettings>,
+) {
     let (step, owed) = (clock.step.as_nanos(), (clock.ahead + time.delta()).as_nanos());
     // Making up for frames that the device had no room for would only keep it behind.
-    let most = game.delta().as_nanos().div_ceil(step).min(SimClock::MOST_STEPS.into());
+    let room = SimClock::MOST_IN_FLIGHT as usize / settings.max_frames_in_flight.max(2);
+    let most = game.delta().as_nanos().div_ceil(step).min(room.max(1) as u128);
     clock.due = (owed / step).min(most) as u32;
     clock.steps += u64::from(clock.due);
     clock.ahead = Duration::from_nanos((owed % step) as u64);

@@ -3,7 +3,7 @@ use std::{fmt, sync::Arc};
 use bevy::prelude::*;
 use bevy_opencl_ecs::ClErrorKind;
 
-use crate::{MAX_MAGNITUDE, SimClock, SimLayers};
+use crate::{MAX_MAGNITUDE, SimClock, SimLayers, pose_of};
 
 /// 4096 along each side, and one more for the edge.
 const MAX_HEIGHTS: usize = 4097 * 4097;
@@ -47,6 +47,14 @@ impl ColliderMotion {
     /// Says that the collider has jumped to its place, so that it strikes nothing on the way.
     pub fn teleported(&mut self) {
         (self.has_jumped, self.fixed) = (true, None);
+    }
+
+    /// Says that it has jumped to `pose`, in world space, and moves on from there. After a snapshot
+    /// is restored, that lets it push in the first step as it did before.
+    pub fn teleported_to(&mut self, pose: Transform) {
+        let pose = pose_of(&pose.into()).ok();
+        let (frame, fixed) = (pose.map(|pose| [pose; 2]), pose.map(|pose| (u64::MAX, pose)));
+        *self = Self { frame, has_jumped: false, fixed };
     }
 
     /// Its poses at the ends of the steps that are due, which lie within frames.

@@ -42,7 +42,9 @@ pub struct ClWorldPlugin;
 impl Plugin for ClWorldPlugin {
     fn build(&self, app: &mut App) {
         if !app.is_plugin_added::<TransformPlugin>() {
-            app.add_plugins(TransformPlugin);
+            // Its systems wake the thread pool, even in an app that places nothing.
+            let propagate = TransformSystems::Propagate.run_if(any_with_component::<Transform>);
+            app.add_plugins(TransformPlugin).configure_sets(PostUpdate, propagate);
         }
         // With no renderer, nothing else has added meshes.
         if !app.world().contains_resource::<Assets<Mesh>>() {

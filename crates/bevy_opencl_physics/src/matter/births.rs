@@ -1,5 +1,7 @@
 //! Turns fills, nozzles and added particles into runs for the device.
 
+use std::f64::consts::TAU;
+
 use bevy::{
     ecs::query::QueryData,
     math::{DAffine3, DVec3},
@@ -199,16 +201,19 @@ impl Stepper<'_, '_> {
             (self.lattice_of(order), self.to_world(order)?, self.scale());
         let radius = f64::from(radius / scale.spacing);
         let length = f64::from(speed * scale.step / scale.spacing);
+        self.check_room(order, 2.5 * radius * radius * length.max(0.5))?;
+        // A narrow disc holds more than its area, so its layers are farther apart.
+        let in_two: u32 = (0..2).flat_map(|y| lattice.disc(radius, y)).map(|row| row.count).sum();
+        let pitch = lattice.pitch.y.max(f64::from(in_two) / (TAU * radius * radius));
         let poured = &mut self.simulation.slots[order.slot].poured;
-        let (before, after) = (*poured, *poured + length / lattice.pitch.y);
+        let (before, after) = (*poured, *poured + length / pitch);
         // Layers repeat after two.
         *poured = after % 2.0;
-        self.check_room(order, 2.5 * radius * radius * length.max(0.5))?;
         let velocity = order.pose.rotation * Vec3::NEG_Y * speed;
         let mut rows = Vec::new();
         for layer in before.ceil() as i64..after.ceil() as i64 {
             // Ahead of the disc, where the last step's have moved on from.
-            let ahead = DVec3::NEG_Y * (after - layer as f64) * lattice.pitch.y;
+            let ahead = DVec3::NEG_Y * (after - layer as f64) * pitch;
             let moved = |row: Row| Row { start: row.start + ahead, ..row };
             let disc = lattice.disc(radius, layer).into_iter();
             rows.extend(disc.map(|row| (placed(moved(row), to_world), velocity)));
@@ -234,7 +239,13 @@ impl Stepper<'_, '_> {
 
     fn check_room(&mut self, order: &Order, count: f64) -> Result<(), ClErrorKind> {
         let capacity = self.simulation.settings.capacity;
-        if count <= f64::from(capacity.saturating_sub(self.simulation.len())) {
+        // Particles whose entity has gone take a few steps to go, and meanwhile have room of their own.
+        let kept = self.simulation.slots.iter().filter(|slot| slot.material.is_some());
+        let held = kept
+            .map(|slot| slot.count)
+            .sum::<u32>()
+            .max(self.simulation.len().saturating_sub(capacity));
+        if count <= f64::from(capacity.saturating_sub(held)) {
             return Ok(());
         }
         self.commands.trigger(MatterFull { entity: order.entity, refused: count.ceil() as u64 });
@@ -279,7 +290,8 @@ impl Stepper<'_, '_> {
         }));
         self.upload_materials()?;
         let simulation = &mut *self.simulation;
-        let Some(Store { now, .. }) = &simulation.store else { return Ok(()) };
+        let Some(Store { now, is_by_material, .. }) = &mut simulation.store else { return Ok(()) };
+        *is_by_material = false;
         let mut args = (now.args(count))
             .with("origins", &now.origins)
             .with("strains", &now.strains)

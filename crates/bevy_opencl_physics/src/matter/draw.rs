@@ -61,15 +61,14 @@ pub(super) fn send(
         }
     }
     let Stepper { simulation, queue, program, clock, .. } = &mut stepper;
-    let views = writer.views();
-    let Some((frame, store)) = writer.open(queue, &views, clouds).zip(simulation.store.as_ref())
+    let (views, len) = (writer.views(), simulation.len());
+    let Some((frame, store)) = writer.open(queue, &views, clouds).zip(simulation.store.as_mut())
     else {
         return Ok(());
     };
-    // Between steps, the grid's keys and order are free.
-    let (len, cells) = (simulation.len(), &store.cells);
+    let cells = &store.cells;
     let is_alone = matches!(drawn[..], [(_, count, _)] if count == len);
-    if !is_alone {
+    if !is_alone && !std::mem::replace(&mut store.is_by_material, true) {
         let args = bevy_opencl_ecs::KernelArgs::new()
             .with("count", len)
             .with("motions", &store.now.motions)

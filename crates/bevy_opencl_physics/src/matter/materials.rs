@@ -153,7 +153,7 @@ pub(super) struct DeviceMaterial {
     lightness: f32,
     viscosity: f32,
     wall_drag: f32,
-    tension: f32,
+    pub tension: f32,
     vorticity: f32,
     static_friction: f32,
     kinetic_friction: f32,
@@ -219,11 +219,6 @@ impl Material {
         fluid.viscosity / fluid.density + fluid.thickness * unit
     }
 
-    pub fn has_tension(&self, spacing: f32, gravity: Vec3) -> bool {
-        let weight = self.density() * gravity.length() * spacing.powi(2);
-        matches!(self, Self::Fluid(fluid) if fluid.surface_tension > LEAST_TENSION * weight)
-    }
-
     /// In Pa: how hard it squeezes itself.
     pub fn inner_pressure(&self, spacing: f32) -> f32 {
         match self {
@@ -235,7 +230,7 @@ impl Material {
     pub fn on_device(
         &self,
         layers: SimLayers,
-        lightest: f32,
+        (lightest, gravity): (f32, f32),
         spacing: f32,
         dt: f32,
     ) -> DeviceMaterial {
@@ -250,12 +245,13 @@ impl Material {
             Self::Fluid(fluid) => {
                 let viscosity = self.kinematic_viscosity(spacing) * dt / spacing.powi(2);
                 let viscosity = viscosity.min(MOST_VISCOSITY);
+                let tension = fluid.surface_tension * dt / (density * spacing.powi(2));
                 DeviceMaterial {
                     kind: 1,
                     viscosity: 10.0 * viscosity.max(LEAST_VISCOSITY),
                     // A wall half a spacing away, where its share is 0.15.
                     wall_drag: 2.0 / 0.15 * viscosity,
-                    tension: fluid.surface_tension * dt / (density * spacing.powi(2)),
+                    tension: if tension > LEAST_TENSION * gravity * dt { tension } else { 0.0 },
                     vorticity: fluid.vorticity * (STANDARD_GRAVITY / spacing).sqrt() * dt,
                     ..common
                 }

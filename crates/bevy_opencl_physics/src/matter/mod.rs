@@ -35,10 +35,13 @@ pub(crate) fn plugin(app: &mut App) {
     program::add_headers(&mut app.world_mut().resource_mut());
     let has_steps = |clock: Res<SimClock>| clock.steps_due() > 0;
     let wants_restoring = |simulation: Res<MatterSimulation>| simulation.to_restore.is_some();
-    let frame = (
+    // Ahead of the colliders, which are gathered only if there are entities by then.
+    let entities = (
         load_program,
         simulation::follow_entities,
         (saving::restore.pipe(report), ApplyDeferred).chain().run_if(wants_restoring),
+    );
+    let frame = (
         loads::open.run_if(has_steps),
         step::step,
         (loads::send.pipe(report), probe::send.pipe(report))
@@ -58,6 +61,10 @@ pub(crate) fn plugin(app: &mut App) {
         .add_observer(|_: On<Add, Matter>, mut commands: Commands| {
             commands.run_system_cached(load_program)
         })
+        .add_systems(
+            ClPostUpdate,
+            entities.chain_ignore_deferred().run_if(is_in_use).before(ClSystems::Prepare),
+        )
         .add_systems(
             ClPostUpdate,
             frame.chain_ignore_deferred().run_if(is_in_use).in_set(ClSystems::Simulate),

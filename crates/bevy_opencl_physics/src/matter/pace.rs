@@ -16,8 +16,8 @@ use super::materials::{MOST_VISCOSITY, Material};
 
 pub(super) const STANDARD_GRAVITY: f32 = 9.81;
 pub(super) const MOST_SUBSTEPS: u32 = 256;
-/// This frame's steps and the last one's can be unfinished.
-pub(super) const LAG: usize = 2 * SimClock::MOST_STEPS as usize;
+/// Snapshots hold this many tallies.
+pub(super) const LAG: usize = SimClock::MOST_IN_FLIGHT as usize;
 /// These match `reports.clh` and `state.clh`.
 pub(super) const SAMPLES: usize = 4096;
 const SAMPLE_SCALE: f32 = (1 << 18) as f32;
@@ -135,7 +135,7 @@ impl Pace {
         self.demand = (self.demand * (1.0 - 0.15 * scale.step)).max(rise).min(most);
         let lightest = materials.iter().map(Material::density).fold(f32::MAX, f32::min);
         let needs = materials.iter().map(|material| scale.substeps_for(material, lightest));
-        let wanted = needs.fold(self.demand, f32::max).min(most).max(fewest).max(2.0);
+        let wanted = needs.fold(self.demand, f32::max).max(fewest).max(2.0);
         let wanted = wanted.min(MOST_SUBSTEPS as f32);
         // Each change alters the stiffness, which stirs still matter.
         if !(wanted..=1.25 * wanted + 1.0).contains(&(self.substeps as f32)) {

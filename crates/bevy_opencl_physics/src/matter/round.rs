@@ -5,7 +5,9 @@ use std::ops::Range;
 use bevy::prelude::*;
 use bevy_opencl_ecs::{ClErrorKind, KernelArgs, algorithms::GridCells};
 
-use super::{loads::Loads, pace::STANDARD_GRAVITY, step::Stepper, store::Store};
+use super::{
+    loads::Loads, materials::DeviceMaterial, pace::STANDARD_GRAVITY, step::Stepper, store::Store,
+};
 
 /// Compression relaxes over this many times the speed of a spacing a substep, over gravity, which
 /// is about the period of sound in the depth that the substeps suit.
@@ -24,9 +26,8 @@ impl Stepper<'_, '_> {
         loads: &Loads,
     ) -> Result<(), ClErrorKind> {
         let (simulation, len) = (&*self.simulation, substeps.end - substeps.start);
-        let (spacing, gravity, all) =
-            (simulation.spacing, simulation.settings.gravity, simulation.pace.substeps);
-        let has_tension = simulation.materials().any(|it| it.has_tension(spacing, gravity));
+        let all = simulation.pace.substeps;
+        let has_tension = self.used_rows().any(|row| row.tension > 0.0);
         let between = |from, to| {
             [from, to].map(|at: u32| phases.x.lerp(phases.y, at as f32 / all as f32)).into()
         };
@@ -79,6 +80,7 @@ impl Stepper<'_, '_> {
         olds.into_iter().zip(store.now.all()).for_each(|(name, buffer)| reorder.set(name, buffer));
         program.launch(queue, "reorder_matter", count, &reorder)?;
         std::mem::swap(&mut store.now, &mut store.spare);
+        store.is_by_material = false;
 
         let list = KernelArgs::new()
             .with("count", count)
@@ -92,6 +94,11 @@ impl Stepper<'_, '_> {
             .with("list_lengths", &store.list_lengths)
             .with("tally", &tables.tally);
         program.launch(queue, "list_neighbors", count, &list)
+    }
+
+    fn used_rows(&self) -> impl Iterator<Item = DeviceMaterial> {
+        let slots = self.simulation.slots.iter().zip(&self.tables.rows);
+        slots.filter(|(slot, _)| slot.count > 0 && slot.material.is_some()).map(|(_, row)| *row)
     }
 
     /// The arguments of a kernel that visits each particle's neighbours.
@@ -165,15 +172,14 @@ impl Stepper<'_, '_> {
 
     fn push(&mut self, follows_sort: bool, has_pulls: bool) -> Result<(), ClErrorKind> {
         let (simulation, scale, dt) = (&*self.simulation, self.scale(), self.substep());
-        let slots = simulation.slots.iter().zip(&self.tables.rows);
-        let used = slots.filter(|(slot, _)| slot.count > 0 && slot.material.is_some());
-        let mut rows = used.map(|(_, row)| *row).peekable();
+        let mut rows = self.used_rows().peekable();
         let first = rows.peek().copied().unwrap_or_default();
         let name = match (simulation.kinds().fluids, rows.all(|row| row.behaves_as(first))) {
             (false, _) => "push_grains",
             (true, true) => "push_fluid",
             (true, false) => "push_mixture",
         };
+        drop(rows);
         let Some(store) = &simulation.store else { return Ok(()) };
         let args = (self.list_args(store).with("positions", &store.spare.positions))
             .with("motions", &store.now.motions)

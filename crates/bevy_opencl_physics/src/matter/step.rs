@@ -96,8 +96,14 @@ impl Stepper<'_, '_> {
         let (simulation, dt) = (&*self.simulation, self.substep());
         let lightest = simulation.materials().map(|it| it.density()).fold(f32::MAX, f32::min);
         let row = |slot: &super::simulation::Slot| {
-            let on_device =
-                |it: Material| it.on_device(slot.layers, lightest, simulation.spacing, dt);
+            let on_device = |it: Material| {
+                it.on_device(
+                    slot.layers,
+                    (lightest, simulation.settings.gravity.length()),
+                    simulation.spacing,
+                    dt,
+                )
+            };
             slot.material.map(on_device).unwrap_or_default()
         };
         let rows = Vec::from_iter(simulation.slots.iter().map(row));

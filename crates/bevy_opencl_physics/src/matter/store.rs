@@ -82,6 +82,8 @@ pub(super) struct Store {
     pub lists: ClBuffer<UVec4>,
     pub list_lengths: ClBuffer<u32>,
     pub cells: GridCells,
+    /// Between steps, the keys and the order of the cells can list the particles by material.
+    pub is_by_material: bool,
     kinds: Kinds,
 }
 
@@ -98,6 +100,7 @@ impl Store {
             expected: context.buffer(len + 3)?,
             list_lengths: context.buffer(len)?,
             cells: GridCells::new(len)?,
+            is_by_material: false,
             kinds,
         })
     }
@@ -120,7 +123,7 @@ impl Store {
             Err(_) if store.as_ref().is_some_and(holds) => return Ok(()),
             new => new?,
         };
-        if let Some(Self { now, contacts, .. }) = store {
+        if let Some(Self { now, contacts, list_lengths, .. }) = store {
             let copies = [
                 ClCommand::copy_start(&now.positions, &new.now.positions)?,
                 ClCommand::copy_start(&now.origins, &new.now.origins)?,
@@ -128,6 +131,7 @@ impl Store {
                 ClCommand::copy_start(&now.motions, &new.now.motions)?,
                 ClCommand::copy_start(&now.strains, &new.now.strains)?,
                 ClCommand::copy_start(&contacts[0], &new.contacts[0])?,
+                ClCommand::copy_start(list_lengths, &new.list_lengths)?,
             ];
             copies.into_iter().try_for_each(|copy| queue.enqueue(copy))?;
         }

@@ -178,6 +178,8 @@ pub struct NBodyData {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NBodyState {
+    /// Of this layout, so that a later release can read it. It is 1.
+    pub version: u32,
     /// Its laws.
     pub settings: NBodySettings,
     /// Each id with its body, by ascending id.
@@ -187,6 +189,8 @@ pub struct NBodyState {
 }
 
 impl NBodyState {
+    pub(super) const VERSION: u32 = 1;
+
     /// The body with this id, if it was there.
     pub fn get(&self, id: u32) -> Option<&PointMass> {
         let index = self.bodies.binary_search_by_key(&id, |(id, _)| *id).ok()?;
@@ -194,6 +198,12 @@ impl NBodyState {
     }
 
     fn validate(&self) -> Result<(), ClErrorKind> {
+        ClErrorKind::require(
+            self.version == Self::VERSION,
+            "version",
+            Self::VERSION,
+            self.version,
+        )?;
         self.settings.validate()?;
         require_room(self.bodies.len())?;
         let next_ids = self.bodies.iter().skip(1).map(|(id, _)| *id).chain([self.next_id]);

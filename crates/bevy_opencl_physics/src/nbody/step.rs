@@ -104,7 +104,12 @@ fn read_back(
     }
     let NBody { settings, next_id, ref store, .. } = *system;
     let answer = move |rows: &[Row]| {
-        let state = NBodyState { settings, bodies: rows.iter().map(Row::body).collect(), next_id };
+        let state = NBodyState {
+            version: NBodyState::VERSION,
+            settings,
+            bodies: rows.iter().map(Row::body).collect(),
+            next_id,
+        };
         move |world: &mut World| {
             if world.get_entity(entity).is_ok() {
                 world.trigger(NBodyData { entity, state });
