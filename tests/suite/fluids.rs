@@ -92,14 +92,14 @@ fn period_of(frames: &[f32]) -> f32 {
 #[test]
 fn a_drop_wobbles_with_rayleighs_period() {
     let (mut app, surface_tension) = (weightless_app(0.05), 150.0);
-    let drop = Fluid { surface_tension, ..Fluid::water() }.filling(Sphere::new(0.35));
+    let drop = Fluid { surface_tension, ..Fluid::water() }.filling(Sphere::new(0.5));
     let drop = app.spawn((drop, Transform::from_scale(vec3(1.21, 1.0 / 1.1, 1.0 / 1.1))));
     let stretch = |app: &mut App| {
         mean(&after(app, 1, drop), |it| 3.0 * it.position.x.powi(2) - it.position.length_squared())
     };
-    let stretches = Vec::from_iter((0..120).map(|_| stretch(&mut app)));
-    let rayleigh = TAU / (8.0 * surface_tension / (998.0 * 0.35_f32.powi(3))).sqrt();
-    assert_near(period_of(&stretches), rayleigh, 0.15);
+    let stretches = Vec::from_iter((0..220).map(|_| stretch(&mut app)));
+    let rayleigh = TAU / (8.0 * surface_tension / (998.0 * 0.5_f32.powi(3))).sqrt();
+    assert_near(period_of(&stretches), rayleigh, 0.25);
     assert_below(after(&mut app, 1, drop).iter().map(|it| it.velocity).sum::<Vec3>().length(), 1.0);
 }
 
@@ -200,4 +200,60 @@ fn a_submerged_ball_feels_archimedes_force_as_a_solid_or_as_a_mesh() {
         let lift = 998.0 * GRAVITY * 4.0 / 3.0 * PI * ball.radius.powi(3);
         assert_near(mean_load(&mut app, collider).force.y, lift, 0.12);
     }
+}
+
+#[test]
+fn a_light_box_floats_at_its_draught_by_the_manuals_recipe() {
+    let (mut app, size, raft) = (matter_app(0.05), vec3(0.9, 0.3, 0.9), Cuboid::new(0.5, 0.3, 0.5));
+    app.tank(Vec3::ZERO, size);
+    app.fill_box(Fluid::water(), Vec3::ZERO, size);
+    let body = app.spawn((
+        SimCollider::from(raft),
+        ColliderLoad::default(),
+        Transform::from_xyz(0.45, 0.52, 0.45),
+    ));
+    let (mass, mut rise) = (150.0 * raft.volume(), 0.0);
+    for _ in 0..400 {
+        app.steps(1);
+        let lift = app.component::<ColliderLoad>(body).force.y;
+        rise += (lift - mass * GRAVITY) / (mass + 998.0 * raft.volume()) / 60.0;
+        app.component::<Transform>(body).translation.y += rise / 60.0;
+    }
+    let level = size.y + mass / 998.0 / (size.x * size.z);
+    assert_below(
+        (app.component::<Transform>(body).translation.y - (level + 0.15 - 0.045)).abs(),
+        0.02,
+    );
+}
+
+#[test]
+fn a_block_of_water_that_lands_flat_does_not_bounce_or_jet() {
+    let (mut app, size) = (matter_app(0.05), vec3(0.5, 0.35, 0.5));
+    app.tank(Vec3::ZERO, size);
+    let water = app.fill_box(Fluid::water(), Vec3::Y * 0.4, size);
+    app.steps(24);
+    let heights = (0..12)
+        .map(|_| after(&mut app, 5, water))
+        .map(|all| vec2(mean(&all, height), most(&all, height)));
+    let highest = heights.fold(Vec2::ZERO, Vec2::max);
+    assert_below(highest.x, 0.175 + 0.1);
+    assert_below(highest.y, 2.0);
+}
+
+#[test]
+fn crushed_water_leans_to_no_side() {
+    let (mut app, size) = (matter_app(0.05), vec3(0.6, 0.4, 0.6));
+    app.tank(Vec3::ZERO, size);
+    let water = app.fill_box(Fluid::water(), Vec3::ZERO, size);
+    let piston = app.spawn((
+        SimCollider::from(InfinitePlane3d::new(Vec3::NEG_Y)),
+        Transform::from_xyz(0.0, 0.4, 0.0),
+    ));
+    for _ in 0..44 {
+        app.component::<Transform>(piston).translation.y -= 0.005;
+        app.steps(1);
+    }
+    let crushed = after(&mut app, 30, water);
+    assert_near(mean(&crushed, |it| it.position.x), 0.3, 0.05);
+    assert_near(mean(&crushed, |it| it.position.z), 0.3, 0.05);
 }

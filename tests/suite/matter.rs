@@ -2,7 +2,7 @@
 
 use std::{f32::consts::PI, time::Duration};
 
-use bevy::{prelude::*, time::TimeUpdateStrategy};
+use bevy::{ecs::entity_disabling::Disabled, prelude::*, time::TimeUpdateStrategy};
 use bevy_opencl::prelude::*;
 use harness::{FRAME, MatterLab};
 
@@ -93,16 +93,18 @@ fn a_nozzle_pours_its_rate_and_a_drain_takes_it_away() {
 }
 
 #[test]
-fn a_nozzle_narrower_than_a_particle_pours_its_rate() {
-    let (mut app, nozzle) = (weightless_app(0.05), MatterNozzle { radius: 0.01, speed: 20.0 });
-    let both = [
-        app.spawn((Fluid::water(), nozzle)),
-        app.spawn((Grains::sand(), nozzle, Transform::from_xyz(1.0, 0.0, 0.0))),
-    ];
-    app.steps(60);
-    for stream in both {
-        let volume = app.component::<Matter>(stream).count() as f32 * 0.05_f32.powi(3);
-        assert_near(volume, PI * 0.01 * 0.01 * 20.0, 0.03);
+fn a_narrow_nozzle_pours_its_rate() {
+    for radius in [0.01, 0.025, 0.035, 0.05, 0.075] {
+        let (mut app, nozzle) = (weightless_app(0.05), MatterNozzle { radius, speed: 20.0 });
+        let both = [
+            app.spawn((Fluid::water(), nozzle)),
+            app.spawn((Grains::sand(), nozzle, Transform::from_xyz(1.0, 0.0, 0.0))),
+        ];
+        app.steps(60);
+        for stream in both {
+            let volume = app.component::<Matter>(stream).count() as f32 * 0.05_f32.powi(3);
+            assert_near(volume, PI * radius * radius * 20.0, 0.03);
+        }
     }
 }
 
@@ -299,6 +301,20 @@ fn a_probe_finds_the_volume_the_level_and_the_velocity() {
 }
 
 #[test]
+fn disabled_matter_keeps_its_particles_and_a_paused_probe_finds_them() {
+    let mut app = matter_app(0.05);
+    let water = app.fill_box(Fluid::water(), Vec3::ZERO, Vec3::splat(0.2));
+    let before = after(&mut app, 2, water);
+    app.world_mut().entity_mut(water).insert(Disabled);
+    app.steps(20);
+    set_frame(&mut app, Duration::ZERO);
+    app.world_mut().entity_mut(water).remove::<Disabled>();
+    let probe = app.spawn(MatterProbe::Sphere(Sphere::new(1.0)));
+    assert_eq!(after(&mut app, 1, water), before);
+    assert_near(app.component::<MatterReading>(probe).volume, 0.008, 1e-4);
+}
+
+#[test]
 fn bad_input_is_refused_by_name_and_the_rest_runs_on() {
     let mut app = weightless_app(0.05);
     let good = scatter(&mut app, Fluid::water(), [[Vec3::ZERO, Vec3::X], [Vec3::NAN, Vec3::X]]);
@@ -321,6 +337,8 @@ fn bad_input_is_refused_by_name_and_the_rest_runs_on() {
         &["Grains.kinetic_friction"],
     );
     refuses(&|app| app.spawn((water, sand)), &["one of"]);
+    refuses(&|app| app.spawn(MatterFill::new(cube)), &["one of"]);
+    refuses(&|app| app.spawn(water.filling(Cuboid::new(2.0, 0.01, 2.0))), &["too thin"]);
     refuses(
         &|app| app.spawn((water, MatterNozzle { radius: 0.0, speed: 1.0 })),
         &["MatterNozzle.radius"],
@@ -357,7 +375,7 @@ fn bad_input_is_refused_by_name_and_the_rest_runs_on() {
     app.steps(1);
     app.expect_error(&["MatterSettings.gravity"]);
     let [survivor] = after(&mut app, 1, good)[..] else { panic!("one particle was added") };
-    assert_near(survivor.position.x, 25.0 / 60.0, 1e-3);
+    assert_near(survivor.position.x, 29.0 / 60.0, 1e-3);
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! Turns fills, nozzles and added particles into runs for the device.
 
-use std::f64::consts::TAU;
-
 use bevy::{
     ecs::query::QueryData,
     math::{DAffine3, DVec3},
@@ -14,7 +12,7 @@ use bytemuck::{Pod, Zeroable};
 use super::{
     Matter, MatterFill, MatterFull, MatterNozzle, MatterSettings,
     control::FillShape,
-    lattice::{Lattice, Row, volume_of},
+    lattice::{Lattice, Row, bounds_of, volume_of},
     step::Stepper,
     store::Store,
 };
@@ -31,7 +29,7 @@ const USUAL_SPACING: f32 = 0.05;
 struct Run {
     home: IVec4,
     start_and_jitter: Vec4,
-    stride: Vec4,
+    stride_and_scatter: Vec4,
     motion: Vec4,
     first: u32,
     avoids_solids: u32,
@@ -62,6 +60,8 @@ pub(super) struct Order {
 struct Batch {
     rows: Vec<(Row, Vec3)>,
     jitter: f32,
+    /// The share by which speeds differ.
+    scatter: f32,
     avoids_solids: bool,
 }
 
@@ -134,11 +134,18 @@ impl Stepper<'_, '_> {
         let is_gpu = self.context.device().is_some_and(|it| it.kind() == DeviceKind::Gpu);
         let (particles, across_nozzle) = if is_gpu { (100_000.0, 4.0) } else { (4000.0, 2.0) };
         let fills = orders.iter().filter_map(|order| order.fill.as_ref());
-        let volume: f64 = fills.map(|(triangles, _)| volume_of(triangles)).sum();
+        let shapes = Vec::from_iter(fills.map(|(triangles, _)| (volume_of(triangles), triangles)));
+        let volume: f64 = shapes.iter().map(|(volume, _)| volume).sum();
+        let largest = shapes.iter().max_by(|a, b| a.0.total_cmp(&b.0));
+        let thinnest = largest
+            .map(|(_, shape)| bounds_of(shape))
+            .map(|[low, high]| (high - low).min_element());
         let nozzles = orders.iter().filter_map(|order| order.nozzle);
         let (least, most) = MatterSettings::SPACINGS.into_inner();
         self.simulation.spacing = (self.simulation.settings.spacing)
-            .or((volume > 0.0).then(|| (volume / particles).cbrt() as f32))
+            .or(thinnest
+                .filter(|_| volume > 0.0)
+                .map(|it| (volume / particles).cbrt().min(it) as f32))
             .or(nozzles.map(|nozzle| nozzle.radius / across_nozzle).reduce(f32::min))
             .map_or(USUAL_SPACING, |spacing| spacing.clamp(least, most));
     }
@@ -173,7 +180,11 @@ impl Stepper<'_, '_> {
             rows.extend(self.checked(order.entity, checked).map(|()| (row, velocity)));
         }
         // Enough that particles at one point find a way apart.
-        let borne = self.bear(order, Batch { rows, jitter: 1e-4, avoids_solids: false }, stack);
+        let borne = self.bear(
+            order,
+            Batch { rows, jitter: 1e-4, scatter: 0.0, avoids_solids: false },
+            stack,
+        );
         self.checked(order.entity, borne);
     }
 
@@ -188,10 +199,16 @@ impl Stepper<'_, '_> {
         let (lattice, to_world) = (self.lattice_of(order), self.to_world(order)?);
         let rows = lattice.fill(shape)?;
         let rule = format_args!("large enough for a particle {} m across", self.simulation.spacing);
-        ClErrorKind::require(!rows.is_empty(), "MatterFill", rule, format_args!("too thin"))?;
+        let count: f64 = rows.iter().map(|row| f64::from(row.count)).sum();
+        let is_faithful = (1.0..=1.5 * volume_of(shape) + 8.0).contains(&count);
+        ClErrorKind::require(is_faithful, "MatterFill", rule, format_args!("too thin"))?;
 
         let rows = rows.into_iter().map(|row| (placed(row, to_world), velocity)).collect();
-        self.bear(order, Batch { rows, jitter: lattice.jitter(), avoids_solids: true }, stack)
+        self.bear(
+            order,
+            Batch { rows, jitter: lattice.jitter(), scatter: 0.0, avoids_solids: true },
+            stack,
+        )
     }
 
     /// Pours what leaves the order's nozzle in a step.
@@ -202,9 +219,7 @@ impl Stepper<'_, '_> {
         let radius = f64::from(radius / scale.spacing);
         let length = f64::from(speed * scale.step / scale.spacing);
         self.check_room(order, 2.5 * radius * radius * length.max(0.5))?;
-        // A narrow disc holds more than its area, so its layers are farther apart.
-        let in_two: u32 = (0..2).flat_map(|y| lattice.disc(radius, y)).map(|row| row.count).sum();
-        let pitch = lattice.pitch.y.max(f64::from(in_two) / (TAU * radius * radius));
+        let (radius, pitch) = lattice.nozzle(radius);
         let poured = &mut self.simulation.slots[order.slot].poured;
         let (before, after) = (*poured, *poured + length / pitch);
         // Layers repeat after two.
@@ -218,7 +233,13 @@ impl Stepper<'_, '_> {
             let disc = lattice.disc(radius, layer).into_iter();
             rows.extend(disc.map(|row| (placed(moved(row), to_world), velocity)));
         }
-        self.bear(order, Batch { rows, jitter: 0.02, avoids_solids: false }, &mut default())
+        // Or grains would fall as separate discs.
+        let scatter = if self.is_fluid(order) { 0.0 } else { 0.06 };
+        self.bear(
+            order,
+            Batch { rows, jitter: 0.02, scatter, avoids_solids: false },
+            &mut default(),
+        )
     }
 
     fn is_fluid(&self, order: &Order) -> bool {
@@ -249,7 +270,10 @@ impl Stepper<'_, '_> {
             return Ok(());
         }
         self.commands.trigger(MatterFull { entity: order.entity, refused: count.ceil() as u64 });
-        let problem = format!("is {capacity}, which leaves no room for these particles");
+        let spacing = self.simulation.spacing;
+        let problem = format!(
+            "is {capacity}, which is too few for what is added at a spacing of {spacing} m"
+        );
         Err(ClErrorKind::invalid("MatterSettings.capacity", problem))
     }
 
@@ -281,7 +305,7 @@ impl Stepper<'_, '_> {
             Run {
                 home: row.start.floor().as_ivec3().extend(0),
                 start_and_jitter: row.start.fract_gl().as_vec3().extend(batch.jitter),
-                stride: row.stride.as_vec3().extend(0.0),
+                stride_and_scatter: row.stride.as_vec3().extend(batch.scatter),
                 motion: velocity.extend(f32::from_bits(order.slot as u32)),
                 first: next - row.count,
                 avoids_solids: batch.avoids_solids.into(),
@@ -290,11 +314,14 @@ impl Stepper<'_, '_> {
         }));
         self.upload_materials()?;
         let simulation = &mut *self.simulation;
-        let Some(Store { now, is_by_material, .. }) = &mut simulation.store else { return Ok(()) };
+        let Some(Store { now, list_lengths, is_by_material, .. }) = &mut simulation.store else {
+            return Ok(());
+        };
         *is_by_material = false;
         let mut args = (now.args(count))
             .with("origins", &now.origins)
             .with("strains", &now.strains)
+            .with("list_lengths", &*list_lengths)
             .with("run_count", runs.len() as u32)
             .with("runs", &ClBuffer::from_vec(runs))
             .with("first", first)

@@ -86,6 +86,7 @@ impl Matter {
 /// Fills a shape, at the entity's transform, apart from what is inside colliders. It is then
 /// removed, so insert another for more.
 #[derive(Component, Clone, Debug)]
+#[require(Matter)]
 pub struct MatterFill {
     pub(super) shape: FillShape,
     pub(super) velocity: Vec3,
@@ -118,6 +119,7 @@ impl MatterFill {
 /// Pours from a disc at the entity, along its -Y: `π * radius² * speed` cubic metres a second.
 #[derive(Component, Reflect, Clone, Copy, Debug, PartialEq)]
 #[reflect(Component, Clone, Debug, PartialEq)]
+#[require(Matter)]
 pub struct MatterNozzle {
     /// In metres, whatever the entity's scale.
     pub radius: f32,

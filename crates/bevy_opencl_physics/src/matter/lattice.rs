@@ -58,11 +58,23 @@ impl Lattice {
         (-reach..=reach).filter_map(row).collect()
     }
 
+    /// The radius of the discs, and the gap between them, that have the volume of a cylinder of
+    /// `radius`. Whole places fit a narrow one badly.
+    pub fn nozzle(self, radius: f64) -> (f64, f64) {
+        let mut wider = radius;
+        loop {
+            let in_two = (0..2).flat_map(|y| self.disc(wider, y)).map(|row| f64::from(row.count));
+            let gap = in_two.sum::<f64>() / (std::f64::consts::TAU * radius * radius);
+            if gap >= self.pitch.y {
+                return (wider, gap);
+            }
+            wider += 0.1;
+        }
+    }
+
     /// The inside of closed triangles.
     pub fn fill(mut self, triangles: &[[DVec3; 3]]) -> Result<Vec<Row>, ClErrorKind> {
-        let corners = || triangles.iter().flatten().copied();
-        let (low, high) =
-            (corners().fold(DVec3::MAX, DVec3::min), corners().fold(DVec3::MIN, DVec3::max));
+        let [low, high] = bounds_of(triangles);
         // Stretched to meet the sides and the bottom of a box, whose volume is then right.
         let (size, usual) = (high - low, self.pitch.x);
         let margin = if self.is_staggered { 1.05 } else { 1.0 };
@@ -127,6 +139,11 @@ fn add_crossings([a, b, c]: [DVec2; 3], xs: [f64; 3], crossings: &mut Vec<Crossi
             }
         }
     }
+}
+
+pub(super) fn bounds_of(triangles: &[[DVec3; 3]]) -> [DVec3; 2] {
+    let corners = || triangles.iter().flatten().copied();
+    [corners().fold(DVec3::MAX, DVec3::min), corners().fold(DVec3::MIN, DVec3::max)]
 }
 
 /// Of closed triangles.

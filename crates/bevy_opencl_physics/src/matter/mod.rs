@@ -44,9 +44,8 @@ pub(crate) fn plugin(app: &mut App) {
     let frame = (
         loads::open.run_if(has_steps),
         step::step,
-        (loads::send.pipe(report), probe::send.pipe(report))
-            .chain_ignore_deferred()
-            .run_if(has_steps),
+        loads::send.pipe(report).run_if(has_steps),
+        probe::send.pipe(report),
         download::send.pipe(report),
         saving::save.pipe(report),
         simulation::publish_counts,

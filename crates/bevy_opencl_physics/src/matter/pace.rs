@@ -24,9 +24,9 @@ const SAMPLE_SCALE: f32 = (1 << 18) as f32;
 pub(super) const WORDS_BEFORE_REMOVED: usize = 7;
 
 /// The mean compression of fluids and the mean overlap of grains that substeps are chosen for.
-const STRAIN_TARGETS: [f32; 2] = [0.015, 0.04];
+const STRAIN_TARGETS: [f32; 2] = [0.015, 0.045];
 /// The strain of each under a pressure, over `pressure / density * (substep / spacing)²`.
-const SOFTNESS: [f32; 2] = [1.1, 3.0];
+const SOFTNESS: [f32; 2] = [1.1, 2.8];
 /// In spacings: matter is ready for at least this depth, and at most for 64 times it.
 const LEAST_DEPTH: f32 = 10.0;
 /// The spacings that a particle of the mean speed may cover in a substep.

@@ -12,8 +12,8 @@ use super::{
 /// Compression relaxes over this many times the speed of a spacing a substep, over gravity, which
 /// is about the period of sound in the depth that the substeps suit.
 const RELAXATION_TIME: f32 = 0.012;
-/// Few particles are near colliders, so there is one work item for this many.
-const PARTICLES_PER_NEAR_ITEM: u32 = 4;
+/// Few particles are near colliders, so only about as many work items as run at once share them.
+const NEAR_ITEMS_PER_UNIT: u32 = 512;
 
 impl Stepper<'_, '_> {
     /// Takes these `substeps` of a step, which spans `phases` of the colliders' motion. The first
@@ -222,7 +222,8 @@ impl Stepper<'_, '_> {
             .with("pushed", &store.now.motions);
         loads.add_to(&mut args);
         self.world.add_fixed_to(&mut args);
-        let items = self.simulation.len().div_ceil(PARTICLES_PER_NEAR_ITEM);
+        let units = self.context.device().map_or(1, |device| device.compute_units());
+        let items = self.simulation.len().min(units * NEAR_ITEMS_PER_UNIT);
         self.program.launch(&mut self.queue, "meet_world", items, &args)
     }
 }

@@ -6,8 +6,12 @@ use bevy::prelude::*;
 use bevy_opencl_ecs::{ClBuffer, ClCommand, ClErrorKind, KernelArgs};
 
 use super::{
-    Fluid, Grains, Matter, MatterFill, MatterSimulation, MatterSnapshot, materials::Material,
-    pace::Pace, snapshot::Header, step::Stepper, store::Store,
+    Fluid, Grains, Matter, MatterFill, MatterSimulation, MatterSnapshot,
+    materials::Material,
+    pace::Pace,
+    snapshot::Header,
+    step::Stepper,
+    store::{FEWEST_IN_BULK, Store},
 };
 use crate::replies::Replies;
 
@@ -16,12 +20,13 @@ use crate::replies::Replies;
 pub struct MatterSaved(pub MatterSnapshot);
 
 impl MatterSimulation {
-    /// Triggers [`MatterSaved`], with the state after this frame's steps.
+    /// Triggers [`MatterSaved`], with the state after this frame's steps. It waits for the
+    /// kernels to be built.
     pub fn save(&mut self) {
         self.wants_saving = true;
     }
 
-    /// Replaces every particle with those of a snapshot, ahead of this frame's steps.
+    /// Replaces every particle with those of a snapshot, ahead of the next steps.
     ///
     /// Each saved fluid or grains goes to an entity with the same `Name`, or with none if it had
     /// none, in the order of their first frames. If there is no such entity, one is spawned.
@@ -122,6 +127,7 @@ pub(super) fn restore(
         let words = stepper.context.buffer_from(&*words)?;
         stepper.transfer(Some(&store), &header, &words, false)?;
         stepper.queue.enqueue(ClCommand::copy_start(&store.now.positions, &store.now.origins)?)?;
+        stepper.queue.enqueue(ClCommand::fill(&store.list_lengths, FEWEST_IN_BULK))?;
         restored.store = Some(store);
     }
 
@@ -147,5 +153,5 @@ pub(super) fn restore(
         restored.slot_of.insert(entity, index);
     }
     *stepper.simulation = restored;
-    Ok(())
+    stepper.upload_materials()
 }

@@ -1,12 +1,15 @@
 //! The host's record of the particles, and of the entities that they belong to.
 
-use bevy::{ecs::entity::EntityHashMap, prelude::*};
+use bevy::{
+    ecs::{entity::EntityHashMap, entity_disabling::Disabled, query::Allow},
+    prelude::*,
+};
 use bevy_opencl_ecs::{ClDeviceLost, ClErrorKind, ClQueue};
 use bevy_opencl_world::SimLayers;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Fluid, Grains, Matter, MatterSettings,
+    Fluid, Grains, Matter, MatterFill, MatterNozzle, MatterSettings,
     materials::Material,
     pace::{Pace, Tally},
     store::{Kinds, Store},
@@ -116,7 +119,11 @@ impl MatterSimulation {
 /// Gives each entity a slot, with its material as it is now or as it last was valid.
 pub(super) fn follow_entities(
     (mut simulation, mut queue): (ResMut<MatterSimulation>, ResMut<ClQueue>),
-    mut entities: Query<(Entity, &mut Matter, Option<&Fluid>, Option<&Grains>, &SimLayers)>,
+    mut entities: Query<
+        (Entity, &mut Matter, Option<&Fluid>, Option<&Grains>, &SimLayers),
+        Allow<Disabled>,
+    >,
+    sources: Query<(), Or<(With<MatterFill>, With<MatterNozzle>)>>,
     settings: Res<MatterSettings>,
 ) {
     match settings.validate() {
@@ -135,7 +142,7 @@ pub(super) fn follow_entities(
         let matter = matter.bypass_change_detection();
         matter.wants_clearing = false;
         simulation.doomed.append(&mut matter.removed);
-        if fluid.is_some() || grains.is_some() {
+        if fluid.is_some() || grains.is_some() || sources.contains(entity) {
             match Material::of(fluid, grains).and_then(|it| simulation.enrol(entity, it)) {
                 Ok(slot) => slot.layers = *layers,
                 Err(error) => queue.report(Some(entity), error),

@@ -55,7 +55,8 @@ pub(super) fn step(
     (placements, meshes): (Placements, Res<Assets<Mesh>>),
     loads: Res<Loads>,
 ) {
-    if !stepper.program.is_built(&stepper.queue) || stepper.simulation.to_restore.is_some() {
+    // With every entity disabled, matter stands still.
+    if !stepper.program.is_built(&stepper.queue) || sources.is_empty() {
         return;
     }
     let mut orders = stepper.take_orders(&mut sources, (&placements, &meshes));

@@ -8,6 +8,7 @@ use bevy_opencl_ecs::{
 
 /// These match `state.clh`.
 pub(super) const MOST_CONTACTS: usize = 12;
+pub(super) const FEWEST_IN_BULK: u32 = 8;
 pub(super) const BLOCK: usize = 32;
 
 /// What moves with a particle when it is sorted.
@@ -63,7 +64,7 @@ pub(super) struct Kinds {
 impl Kinds {
     /// How far neighbours are listed, in spacings, and the rows of four that a list may have.
     pub fn lists(self) -> (f32, usize) {
-        if self.fluids { (2.0, 16) } else { (1.5, 8) }
+        if self.fluids { (2.0, 16) } else { (1.4, 8) }
     }
 
     fn holds(self, other: Self) -> bool {
