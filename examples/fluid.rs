@@ -13,11 +13,11 @@ use harness::Flags;
 
 /// Half of the pool's length and width.
 const POOL: Vec2 = vec2(4.0, 2.0);
-const DAM: Vec3 = vec3(2.4, 2.2, 4.0);
+const DAM: Vec3 = vec3(3.2, 1.6, 4.0);
 const PADDLE_SPEED: f32 = 3.0;
 
 fn main() -> AppExit {
-    let eye = Transform::from_xyz(3.4, 4.3, 7.2).looking_at(vec3(0.2, 0.2, 0.0), Vec3::Y);
+    let eye = Transform::from_xyz(3.0, 3.3, 6.0).looking_at(vec3(0.2, 0.1, 0.0), Vec3::Y);
     harness::example_app("fluid")
         .add_systems(Startup, (harness::daylight(eye), spawn_pool, spawn_water))
         .add_systems(Update, (move_paddle, show_load, press_keys))
@@ -89,7 +89,7 @@ fn spawn_pool(mut commands: Commands, assets: Res<AssetServer>) {
 
 fn tile() -> Image {
     let shade = |at: u32| {
-        if at % 64 < 2 || at / 64 < 2 { [95, 120, 135, 255] } else { [225, 232, 235, 255] }
+        if at % 64 < 2 || at / 64 < 2 { [40, 60, 75, 255] } else { [170, 190, 200, 255] }
     };
     let size = Extent3d { width: 64, height: 64, depth_or_array_layers: 1 };
     let (format, usage) = (TextureFormat::Rgba8UnormSrgb, RenderAssetUsages::default());

@@ -42,8 +42,8 @@ pub struct ClWorldPlugin;
 impl Plugin for ClWorldPlugin {
     fn build(&self, app: &mut App) {
         if !app.is_plugin_added::<TransformPlugin>() {
-            // Its systems wake the thread pool, even in an app that places nothing.
-            let propagate = TransformSystems::Propagate.run_if(any_with_component::<Transform>);
+            // Its systems wake the thread pool, even when nothing has moved.
+            let propagate = TransformSystems::Propagate.run_if(placement::has_anything_moved);
             app.add_plugins(TransformPlugin).configure_sets(PostUpdate, propagate);
         }
         // With no renderer, nothing else has added meshes.

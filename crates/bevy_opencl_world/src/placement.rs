@@ -30,3 +30,10 @@ pub fn pose_of(transform: &GlobalTransform) -> Result<Transform, ClErrorKind> {
     ClErrorKind::require(is_sound, "Transform", rule, transform.affine())?;
     Ok(pose.with_rotation(pose.rotation.normalize()))
 }
+
+pub(crate) fn has_anything_moved(
+    moved: Query<(), Or<(Changed<Transform>, Changed<ChildOf>, Added<GlobalTransform>)>>,
+    mut orphans: RemovedComponents<ChildOf>,
+) -> bool {
+    orphans.read().count() > 0 || !moved.is_empty()
+}

@@ -19,6 +19,8 @@ fn style_of(material: Material, spacing: f32) -> ParticleStyle {
         Material::Fluid(fluid) => ParticleStyle {
             size: 1.5 * spacing,
             colors: vec![(0.0, fluid.color)],
+            // Spray looks better as finer drops.
+            sizes: vec![(0.0, 0.35), (1.0, 1.0)],
             blend: ParticleBlend::Liquid { clarity: fluid.clarity * spacing },
             lighting: lit(0.1),
             ..default()
@@ -85,6 +87,7 @@ pub(super) fn send(
             .with("sorted_count", if is_alone { 0 } else { len })
             .with("keys", &cells.keys)
             .with("order", &cells.order)
+            .with("list_lengths", &store.list_lengths)
             .with("origins", &store.now.origins)
             .with("spacing", spacing)
             .with("share", clock.share_to_draw())

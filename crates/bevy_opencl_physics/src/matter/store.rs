@@ -8,7 +8,7 @@ use bevy_opencl_ecs::{
 
 /// These match `state.clh`.
 pub(super) const MOST_CONTACTS: usize = 12;
-pub(super) const FEWEST_IN_BULK: u32 = 8;
+pub(super) const FEWEST_IN_BULK: u32 = 16;
 pub(super) const BLOCK: usize = 32;
 
 /// What moves with a particle when it is sorted.
