@@ -5,6 +5,7 @@
 
 mod matter;
 mod nbody;
+mod program;
 mod replies;
 
 use bevy::prelude::*;

@@ -160,10 +160,9 @@ pub struct MatterParticle {
 impl MatterParticle {
     /// As a grain, in spacings: from 0.93 to 1.17.
     pub fn grain_diameter(&self) -> f32 {
-        // It matches `grain_radius` in `state.clh`.
-        let id = self.id | 1 << 31;
-        let square = id.wrapping_mul(id);
-        let bits = id.wrapping_mul(0x9E37_79B9) ^ square.wrapping_mul(0x85EB_CA6B);
-        0.93 + 0.24 * (f32::from_bits(0x3F80_0000 | bits >> 9) - 1.0)
+        // It matches `grain_radius` and `grain_mark` in `state.clh`.
+        let stir = |word: u32, shift: u32, factor| (word ^ word >> shift).wrapping_mul(factor);
+        let mark = stir(stir(stir(self.id, 16, 0x85EB_CA6B), 13, 0xC2B2_AE35), 16, 1);
+        0.93 + 0.24 * (mark & 0x7F_FFFF) as f32 / (1 << 23) as f32
     }
 }

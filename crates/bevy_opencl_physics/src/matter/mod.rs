@@ -19,7 +19,7 @@ mod step;
 mod store;
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClDeviceLost, ClErrorKind, ClPostUpdate, ClProgram, ClQueue, ClSystems};
+use bevy_opencl_ecs::{ClDeviceLost, ClErrorKind, ClPostUpdate, ClQueue, ClSystems};
 use bevy_opencl_world::SimClock;
 pub use control::{
     Matter, MatterData, MatterFill, MatterFull, MatterNozzle, MatterParticle, MatterSettings,
@@ -37,7 +37,7 @@ pub(crate) fn plugin(app: &mut App) {
     let wants_restoring = |simulation: Res<MatterSimulation>| simulation.to_restore.is_some();
     // Ahead of the colliders, which are gathered only if there are entities by then.
     let entities = (
-        load_program,
+        program::load,
         simulation::follow_entities,
         (saving::restore.pipe(report), ApplyDeferred).chain().run_if(wants_restoring),
     );
@@ -58,7 +58,7 @@ pub(crate) fn plugin(app: &mut App) {
         .add_observer(simulation::empty_if_reset)
         .add_observer(|_: On<ClDeviceLost>, mut tables: ResMut<step::Tables>| *tables = default())
         .add_observer(|_: On<Add, Matter>, mut commands: Commands| {
-            commands.run_system_cached(load_program)
+            commands.run_system_cached(program::load)
         })
         .add_systems(
             ClPostUpdate,
@@ -88,14 +88,6 @@ fn is_in_use(
 ) -> bool {
     let has_errand = simulation.wants_saving || simulation.to_restore.is_some();
     !entities.is_empty() || !simulation.slot_of.is_empty() || has_errand
-}
-
-fn load_program(
-    mut program: ResMut<program::Program>,
-    mut programs: ResMut<Assets<ClProgram>>,
-    mut queue: ResMut<ClQueue>,
-) {
-    program.load(&mut programs, &mut queue);
 }
 
 fn report(In(outcome): In<Result<(), ClErrorKind>>, mut queue: ResMut<ClQueue>) {

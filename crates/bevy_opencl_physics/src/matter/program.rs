@@ -1,12 +1,7 @@
-//! The kernels, which are built when the first matter appears.
-
 use bevy::prelude::*;
-use bevy_opencl_ecs::{
-    ClBuildOptions, ClErrorKind, ClHeaders, ClKernel, ClProgram, ClQueue, KernelArgs, WorkSize,
-    algorithms::GridCells,
-};
+use bevy_opencl_ecs::{ClHeaders, ClProgram, ClQueue, algorithms::GridCells};
 
-const GROUP: usize = 64;
+use crate::program::LazyProgram;
 
 pub(super) fn add_headers(headers: &mut ClHeaders) {
     macro_rules! add {
@@ -27,38 +22,16 @@ pub(super) fn add_headers(headers: &mut ClHeaders) {
     );
 }
 
-#[derive(Resource, Default)]
-pub(super) struct Program(Option<Handle<ClProgram>>);
+#[derive(Resource, Default, Deref)]
+pub(super) struct Program(LazyProgram);
 
-impl Program {
-    pub fn load(&mut self, programs: &mut Assets<ClProgram>, queue: &mut ClQueue) {
-        self.0.get_or_insert_with(|| {
-            let sort = GridCells::new(2).and_then(|cells| cells.sort(2, GridCells::key_count(2)));
-            sort.into_iter().for_each(|sort| queue.warm_up(sort));
-            let options = ClBuildOptions::new().option("-cl-denorms-are-zero");
-            let source = ClProgram::new("bevy_opencl/matter.cl", include_str!("kernels/matter.cl"));
-            programs.add(source.with_options(options))
-        });
-    }
-
-    pub fn is_built(&self, queue: &ClQueue) -> bool {
-        self.0.as_ref().is_some_and(|program| queue.program(program).is_some())
-    }
-
-    /// Launches `count` work items, or a few more.
-    pub fn launch(
-        &self,
-        queue: &mut ClQueue,
-        name: &'static str,
-        count: u32,
-        args: &KernelArgs,
-    ) -> Result<(), ClErrorKind> {
-        let kernel = self.kernel(name);
-        let group = queue.kernel(&kernel).map_or(1, |built| built.max_group_size().min(GROUP));
-        Ok(queue.launch(&kernel, &WorkSize::covering(count as usize, group), args)?)
-    }
-
-    pub fn kernel(&self, name: &'static str) -> ClKernel {
-        ClKernel::new(self.0.clone().unwrap_or_default(), name)
+pub(super) fn load(
+    mut program: ResMut<Program>,
+    mut programs: ResMut<Assets<ClProgram>>,
+    mut queue: ResMut<ClQueue>,
+) {
+    if program.0.load(&mut programs, "bevy_opencl/matter.cl", include_str!("kernels/matter.cl")) {
+        let sort = GridCells::new(2).and_then(|cells| cells.sort(2, GridCells::key_count(2)));
+        sort.into_iter().for_each(|sort| queue.warm_up(sort));
     }
 }

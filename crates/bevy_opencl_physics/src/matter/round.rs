@@ -38,7 +38,7 @@ impl Stepper<'_, '_> {
         self.find_room(len, between(substeps.start, substeps.end))?;
         for substep in substeps.clone() {
             self.press(substep == 0)?;
-            self.push(substep == substeps.start, has_tension)?;
+            self.push(substep - substeps.start, has_tension)?;
             self.meet_world(between(substep, substep + 1), loads)?;
         }
         Ok(())
@@ -170,7 +170,8 @@ impl Stepper<'_, '_> {
         self.program.launch(&mut self.queue, "press_fluid", count, &args)
     }
 
-    fn push(&mut self, follows_sort: bool, has_pulls: bool) -> Result<(), ClErrorKind> {
+    /// For the round's `nth` substep.
+    fn push(&mut self, nth: u32, has_pulls: bool) -> Result<(), ClErrorKind> {
         let (simulation, scale, dt) = (&*self.simulation, self.scale(), self.substep());
         let mut rows = self.used_rows().peekable();
         let first = rows.peek().copied().unwrap_or_default();
@@ -185,9 +186,11 @@ impl Stepper<'_, '_> {
             .with("motions", &store.now.motions)
             .with("materials", &self.tables.materials)
             .with("order", &store.cells.order)
-            .with("order_applies", u32::from(follows_sort))
+            .with("order_applies", u32::from(nth == 0))
             .with("old_contacts", &store.contacts[0])
             .with("contacts", &store.contacts[1])
+            .with("touched", &store.expected)
+            .with("is_reversed", u32::from(simulation.kinds().fluids || nth.is_multiple_of(2)))
             .with("pulls", &store.spare.origins)
             .with("has_pulls", u32::from(has_pulls))
             .with("fall", simulation.settings.gravity * dt)

@@ -79,6 +79,7 @@ pub(super) struct Store {
     pub spare: Particles,
     /// The current ones, and scratch.
     pub contacts: [ClBuffer<UVec2>; 2],
+    /// Scratch, once the lists are made.
     pub expected: ClBuffer<UVec4>,
     pub lists: ClBuffer<UVec4>,
     pub list_lengths: ClBuffer<u32>,
