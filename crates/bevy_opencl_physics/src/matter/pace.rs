@@ -21,7 +21,7 @@ pub(super) const LAG: usize = SimClock::MOST_IN_FLIGHT as usize;
 /// These match `reports.clh` and `state.clh`.
 pub(super) const SAMPLES: usize = 4096;
 const SAMPLE_SCALE: f32 = (1 << 18) as f32;
-pub(super) const WORDS_BEFORE_REMOVED: usize = 7;
+pub(super) const WORDS_BEFORE_REMOVED: usize = 8;
 
 /// The mean compression of fluids and the mean overlap of grains that substeps are chosen for.
 const STRAIN_TARGETS: [f32; 2] = [0.015, 0.045];
@@ -31,6 +31,10 @@ const SOFTNESS: [f32; 2] = [1.1, 2.8];
 const LEAST_DEPTH: f32 = 10.0;
 /// The spacings that a particle of the mean speed may cover in a substep.
 const MOST_MEAN_PATH: f32 = 0.3;
+/// The substeps that may share lists of neighbours. Twice as many may for grains that cover at most
+/// [`MOST_ROUND_PATH`] spacings in them, since a contact that is found late only gets slack.
+const ROUND: u32 = 6;
+const MOST_ROUND_PATH: f32 = 2.0;
 
 /// What a step measured.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -40,11 +44,20 @@ pub(super) struct Tally {
     pub removed: Vec<(usize, u32)>,
     /// The substeps that the step would have needed.
     pub wanted: f32,
+    /// The spacings that the fastest of the sample covered in it.
+    pub longest_path: f32,
 }
 
 impl Tally {
+    /// How often a later step lists its neighbours.
+    pub fn rounds_for(&self, substeps: u32, has_fluids: bool) -> u32 {
+        let for_speed =
+            if has_fluids { substeps } else { (self.longest_path / MOST_ROUND_PATH).ceil() as u32 };
+        for_speed.clamp(substeps.div_ceil(2 * ROUND), substeps.div_ceil(ROUND))
+    }
+
     pub fn read(words: &[u32], substeps: u32, scale: Scale) -> Self {
-        let Some((&[_, crowded, speed, samples @ .., fluid, grains], removed)) =
+        let Some((&[_, crowded, fastest, speed, samples @ .., fluid, grains], removed)) =
             words.split_first_chunk::<WORDS_BEFORE_REMOVED>()
         else {
             return Self::default();
@@ -54,9 +67,10 @@ impl Tally {
             .max(mean(grains, samples[1]) / STRAIN_TARGETS[1]);
         let speed = mean(speed, samples[0] + samples[1]).sqrt() * scale.top_speed();
         let for_speed = speed * scale.step / (MOST_MEAN_PATH * scale.spacing);
+        let longest_path = mean(fastest, 1).sqrt() * scale.top_speed() * scale.step / scale.spacing;
         let removed = removed.iter().copied().enumerate().filter(|(_, count)| *count > 0);
         let wanted = (substeps as f32 * strain.sqrt()).max(for_speed);
-        Self { crowded, removed: removed.collect(), wanted }
+        Self { crowded, removed: removed.collect(), wanted, longest_path }
     }
 }
 

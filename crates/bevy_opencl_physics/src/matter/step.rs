@@ -18,9 +18,6 @@ use super::{
     store::Store,
 };
 
-/// Neighbours are listed again after at most this many substeps.
-const LONGEST_ROUND: u32 = 6;
-
 #[derive(Resource)]
 pub(super) struct Tables {
     /// A row for every index that a particle can carry.
@@ -133,7 +130,7 @@ impl Stepper<'_, '_> {
         self.upload_materials()?;
         self.queue.enqueue(ClCommand::clear(&self.tables.tally))?;
 
-        let rounds = substeps.div_ceil(LONGEST_ROUND);
+        let rounds = earlier.rounds_for(substeps, kinds.fluids);
         for round in 0..rounds {
             let span = round * substeps / rounds..(round + 1) * substeps / rounds;
             self.round(span, phases, (round == 0).then_some(doomed_count), loads)?;
