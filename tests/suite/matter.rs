@@ -312,6 +312,11 @@ fn disabled_matter_keeps_its_particles_and_a_paused_probe_finds_them() {
     let probe = app.spawn(MatterProbe::Sphere(Sphere::new(1.0)));
     assert_eq!(after(&mut app, 1, water), before);
     assert_near(app.component::<MatterReading>(probe).volume, 0.008, 1e-4);
+    scatter(&mut app, Grains::sand(), [[Vec3::X * 9.0, Vec3::ZERO]]);
+    app.steps(1);
+    app.component::<Matter>(water).clear();
+    app.steps(1);
+    assert_eq!(app.component::<MatterReading>(probe).volume, 0.0);
 }
 
 #[test]

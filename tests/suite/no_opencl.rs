@@ -22,6 +22,7 @@ fn run_game(settings: ClSettings) -> String {
             ClReadback::every_frame(&log),
         ));
         commands.spawn(ParticleEmitter(assets.add(ParticleEffect { rate: 100.0, ..default() })));
+        commands.spawn((Fluid::water().filling(Sphere::new(1.0)), MatterProbe::Sphere(default())));
         Ok(())
     }
     let mut app = unstarted_app(default());

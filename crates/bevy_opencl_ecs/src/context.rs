@@ -77,3 +77,8 @@ pub enum ClStatus {
 pub fn opencl_available(status: Res<ClStatus>) -> bool {
     *status == ClStatus::Available
 }
+
+/// A run condition: true if there is no device, and none is being opened.
+pub fn opencl_unavailable(status: Res<ClStatus>) -> bool {
+    matches!(*status, ClStatus::Unavailable(_))
+}

@@ -22,7 +22,7 @@ pub use bevy_opencl_runtime::{
     DeviceChoice, Event as ClEvent, Image as ClImage, ImageFormat as ClImageFormat,
     ImageShape as ClImageShape, LocalMemory, Profiling, Sampler as ClSampler,
 };
-pub use context::{ClContext, ClStatus, opencl_available};
+pub use context::{ClContext, ClStatus, opencl_available, opencl_unavailable};
 pub use device::{ClDeviceChanged, ClDeviceLost, PreferredGpu};
 pub use error::{ClError, ClErrorKind, Refused};
 pub use frame::{ClFrameFinished, Simulated, any_or_just_gone, wait_for_device};

@@ -31,7 +31,7 @@ use bevy::{
     diagnostic::{Diagnostic, RegisterDiagnostic},
     prelude::*,
 };
-use bevy_opencl_ecs::{ClPostUpdate, ClStatus, ClSystems, any_or_just_gone};
+use bevy_opencl_ecs::{ClPostUpdate, ClSystems, any_or_just_gone, opencl_unavailable};
 pub use bevy_opencl_style::{
     AssetLink, Flipbook, ParticleBlend, ParticleFacing, ParticleGeometry, ParticleLighting,
     ParticleStyle,
@@ -70,7 +70,6 @@ impl Plugin for ClParticlesPlugin {
     fn build(&self, app: &mut App) {
         variant::add_headers(&mut app.world_mut().resource_mut());
         let step = (plan::plan_step, launch::launch_step, download::download_requested);
-        let has_no_device = |status: Res<ClStatus>| matches!(*status, ClStatus::Unavailable(_));
         app.init_asset::<ParticleEffect>()
             .register_asset_loader(effect::EffectLoader)
             .register_diagnostic(Diagnostic::new(ParticleDiagnostics::HELD))
@@ -87,7 +86,7 @@ impl Plugin for ClParticlesPlugin {
                 Last,
                 blueprint::follow_assets.run_if(on_message::<AssetEvent<ParticleEffect>>),
             )
-            .add_systems(Last, plan::idle.run_if(has_no_device))
+            .add_systems(Last, plan::idle.run_if(opencl_unavailable))
             // Observers of a finished effect run after the step, and not in the middle of it.
             .add_systems(ClPostUpdate, step.chain_ignore_deferred().in_set(Step))
             .configure_sets(

@@ -8,6 +8,7 @@ mod draw;
 mod lattice;
 mod loads;
 mod materials;
+mod orders;
 mod pace;
 mod probe;
 mod program;
@@ -19,7 +20,9 @@ mod step;
 mod store;
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClDeviceLost, ClErrorKind, ClPostUpdate, ClQueue, ClSystems};
+use bevy_opencl_ecs::{
+    ClDeviceLost, ClErrorKind, ClPostUpdate, ClQueue, ClSystems, opencl_unavailable,
+};
 use bevy_opencl_world::SimClock;
 pub use control::{
     Matter, MatterData, MatterFill, MatterFull, MatterNozzle, MatterParticle, MatterSettings,
@@ -60,6 +63,7 @@ pub(crate) fn plugin(app: &mut App) {
         .add_observer(|_: On<Add, Matter>, mut commands: Commands| {
             commands.run_system_cached(program::load)
         })
+        .add_systems(Last, orders::drop_requests.run_if(opencl_unavailable))
         .add_systems(
             ClPostUpdate,
             entities.chain_ignore_deferred().run_if(is_in_use).before(ClSystems::Prepare),

@@ -102,6 +102,8 @@ pub(super) fn send(
     if rows.is_empty() {
         return Ok(());
     }
+    // Materials can have gone since the last step.
+    stepper.upload_materials()?;
     let Stepper { simulation, queue, program, tables: shared, .. } = &mut stepper;
     let (up, spacing) = ((-simulation.settings.gravity).normalize_or(Vec3::Y), simulation.spacing);
     let heights = Vec::from_iter(rows.iter().map(|row| row.center.xyz().dot(up)));

@@ -9,9 +9,9 @@ use bevy_opencl_world::{Placements, SimClock, SimWorld};
 
 use super::{
     MatterSimulation,
-    births::Source,
     loads::Loads,
     materials::{DeviceMaterial, Material},
+    orders::Source,
     pace::{PendingTally, SAMPLES, Scale, Tally, WORDS_BEFORE_REMOVED},
     program::Program,
     simulation::SLOTS,
@@ -72,7 +72,7 @@ pub(super) fn step(
         stepper.simulation.settle(&tally);
         for order in &orders {
             let poured = stepper.pour(order);
-            stepper.checked(order.entity(), poured);
+            stepper.checked(order.entity, poured);
         }
     }
 }
