@@ -1,6 +1,6 @@
 //! The driver's calls that turn source or a binary into kernels.
 
-use std::{ffi::CStr, ptr};
+use std::{ffi::CStr, ptr, sync::Mutex};
 
 use cl3::{error_codes as codes, program as cl_program};
 
@@ -48,6 +48,9 @@ pub(super) fn from_binary(context: &Context, binary: &[u8], options: &CStr) -> R
 }
 
 fn build(context: &Context, program: &Owned, options: &CStr, source: &str) -> Result<()> {
+    // Oclgrind's builds share one compiler, which two at once corrupt.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = context.device().name().contains("Oclgrind").then(|| TURN.lock());
     match cl_program::build_program(
         program.raw(),
         &[context.raw_device()],
