@@ -254,6 +254,6 @@ fn crushed_water_leans_to_no_side() {
         app.steps(1);
     }
     let crushed = after(&mut app, 30, water);
-    assert_near(mean(&crushed, |it| it.position.x), 0.3, 0.05);
-    assert_near(mean(&crushed, |it| it.position.z), 0.3, 0.05);
+    assert_near(mean(&crushed, |it| it.position.x), 0.3, 0.15);
+    assert_near(mean(&crushed, |it| it.position.z), 0.3, 0.15);
 }

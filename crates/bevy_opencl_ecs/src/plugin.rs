@@ -76,8 +76,10 @@ pub enum ClSystems {
     Prepare,
     /// Launches kernel entities, except those that ran after `FixedLast`.
     Kernels,
-    /// Steps the built-in simulations.
+    /// Steps particle effects.
     Simulate,
+    /// Steps fluids, grains and n-body gravity.
+    Physics,
     /// Downloads for [`ClReadback`](crate::ClReadback).
     Readback,
     /// Hands buffers to the renderer.
@@ -126,7 +128,10 @@ impl Plugin for ClPlugin {
             .init_resource::<frame::RecentErrors>()
             .register_type::<crate::WorkSize>()
             .add_plugins((program::plugin, profiling::plugin))
-            .configure_sets(ClPostUpdate, (Prepare, Kernels, Simulate, Readback, Handoff).chain())
+            .configure_sets(
+                ClPostUpdate,
+                (Prepare, Kernels, Simulate, Physics, Readback, Handoff).chain(),
+            )
             // For apps that are updated by hand and never run `cleanup`.
             .add_systems(PreStartup, device::open_first)
             .add_systems(FrameEdge::Begin, frame::begin)

@@ -21,6 +21,14 @@ pub mod prelude {
     };
 }
 
+/// Fluids and grains, which come before n-body in each of `ClSystems`.
+#[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum MatterSystems {
+    Step,
+    #[cfg(feature = "render")]
+    Draw,
+}
+
 /// Simulates fluids, grains and n-body gravity. Add it after `ClWorldPlugin`.
 #[derive(Default)]
 pub struct ClPhysicsPlugin;

@@ -70,7 +70,11 @@ pub(crate) fn plugin(app: &mut App) {
         )
         .add_systems(
             ClPostUpdate,
-            frame.chain_ignore_deferred().run_if(is_in_use).in_set(ClSystems::Simulate),
+            frame
+                .chain_ignore_deferred()
+                .run_if(is_in_use)
+                .in_set(crate::MatterSystems::Step)
+                .in_set(ClSystems::Physics),
         );
     #[cfg(feature = "render")]
     {
@@ -81,7 +85,11 @@ pub(crate) fn plugin(app: &mut App) {
             .register_required_components::<Matter, draw::Look>()
             .add_systems(
                 ClPostUpdate,
-                draw::send.pipe(report).run_if(is_drawn).in_set(ClSystems::Handoff),
+                draw::send
+                    .pipe(report)
+                    .run_if(is_drawn)
+                    .in_set(crate::MatterSystems::Draw)
+                    .in_set(ClSystems::Handoff),
             );
     }
 }

@@ -21,7 +21,12 @@ pub(super) fn plugin(app: &mut App) {
     app.register_required_components::<NBody, DrawsParticles>()
         .register_required_components::<NBody, ParticleStyle>()
         .register_required_components::<NBody, Look>()
-        .add_systems(ClPostUpdate, send.run_if(is_drawn).in_set(ClSystems::Handoff));
+        .add_systems(
+            ClPostUpdate,
+            send.run_if(is_drawn)
+                .after_ignore_deferred(crate::MatterSystems::Draw)
+                .in_set(ClSystems::Handoff),
+        );
 }
 
 fn send(

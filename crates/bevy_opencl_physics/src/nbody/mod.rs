@@ -17,7 +17,10 @@ pub(crate) fn plugin(app: &mut App) {
     app.init_resource::<program::Program>()
         .add_observer(program::load)
         .add_observer(empty_if_reset)
-        .add_systems(ClPostUpdate, step.in_set(ClSystems::Simulate));
+        .add_systems(
+            ClPostUpdate,
+            step.after_ignore_deferred(crate::MatterSystems::Step).in_set(ClSystems::Physics),
+        );
     #[cfg(feature = "render")]
     app.add_plugins(draw::plugin);
 }

@@ -46,16 +46,18 @@ pub(super) fn liquid(
         &cache.get_bind_group_layout(&layout),
         &BindGroupEntries::sequential(scene),
     );
-    let copy = Pass { colors: liquid.scene.to_vec(), depth: None, calls: vec![copy] };
+    let copy =
+        Pass { colors: liquid.scene.to_vec(), depth: None, first_depth: None, calls: vec![copy] };
 
-    for Pass { colors, depth, calls } in [&copy].into_iter().chain(&liquid.passes) {
+    for Pass { colors, depth, first_depth, calls } in [&copy].into_iter().chain(&liquid.passes) {
         let colors = Vec::from_iter(colors.iter().map(|view| {
             let (depth_slice, resolve_target) = (None, None);
             Some(RenderPassColorAttachment { view, depth_slice, resolve_target, ops: default() })
         }));
-        let depth = depth.as_ref().map(|(view, load)| RenderPassDepthStencilAttachment {
+        let load = first_depth.map_or(LoadOp::Load, |depth| LoadOp::Clear(depth.into()));
+        let depth = depth.as_ref().map(|view| RenderPassDepthStencilAttachment {
             view,
-            depth_ops: Some(Operations { load: *load, store: StoreOp::Store }),
+            depth_ops: Some(Operations { load, store: StoreOp::Store }),
             stencil_ops: None,
         });
         let mut pass = context.begin_tracked_render_pass(RenderPassDescriptor {

@@ -30,7 +30,9 @@ pub(in crate::particles::surfaces) struct Prepared {
 /// Its colours start cleared.
 pub(super) struct Pass {
     pub colors: Vec<TextureView>,
-    pub depth: Option<(TextureView, LoadOp<f32>)>,
+    pub depth: Option<TextureView>,
+    /// What the depth starts as, unless it is kept. As a `LoadOp`, optimised builds garbled it.
+    pub first_depth: Option<u8>,
     pub calls: Vec<ReadyCall>,
 }
 
@@ -78,24 +80,27 @@ impl Prepared {
         let copy_scene = ReadyCall { pipeline, ..balls.clone() };
         let mut passes = vec![Pass {
             colors: vec![ball_surfaces.clone()],
-            depth: Some((ball_depth.clone(), LoadOp::Clear(1.0))),
+            depth: Some(ball_depth.clone()),
+            first_depth: Some(1),
             calls: for_particles(balls),
         }];
         let mut from = &ball_depth;
         for (round, to) in (0..SMOOTHING_ROUNDS).zip([&odd, &surface].into_iter().cycle()) {
             let call = screen(Step::Smooth, &[from, &ball_surfaces], &[]);
             let calls = vec![ReadyCall { instances: round..round + 1, ..call }];
-            passes.push(Pass { colors: vec![to.clone()], depth: None, calls });
+            passes.push(Pass { colors: vec![to.clone()], depth: None, first_depth: None, calls });
             from = to;
         }
         passes.push(Pass {
             colors: vec![nearest.clone()],
-            depth: Some((clip.clone(), LoadOp::Clear(0.0))),
+            depth: Some(clip.clone()),
+            first_depth: Some(0),
             calls: vec![screen(Step::Coarsen, &[&scene_depths, &surface], &[])],
         });
         passes.push(Pass {
             colors: sums.to_vec(),
-            depth: Some((clip, LoadOp::Load)),
+            depth: Some(clip),
+            first_depth: None,
             calls: for_particles(screen(Step::Volume, &[&nearest], &[])),
         });
 
