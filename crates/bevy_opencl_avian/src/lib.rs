@@ -1,0 +1,2 @@
+//! Avian's colliders and bodies in the simulations.
+#![forbid(unsafe_code)]
