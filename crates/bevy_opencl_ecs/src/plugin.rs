@@ -76,10 +76,10 @@ pub enum ClSystems {
     Prepare,
     /// Launches kernel entities, except those that ran after `FixedLast`.
     Kernels,
+    /// Steps rigid bodies, cloth, fluids, grains and n-body gravity.
+    Physics,
     /// Steps particle effects.
     Simulate,
-    /// Steps fluids, grains and n-body gravity.
-    Physics,
     /// Downloads for [`ClReadback`](crate::ClReadback).
     Readback,
     /// Hands buffers to the renderer.
@@ -130,7 +130,7 @@ impl Plugin for ClPlugin {
             .add_plugins((program::plugin, profiling::plugin))
             .configure_sets(
                 ClPostUpdate,
-                (Prepare, Kernels, Simulate, Physics, Readback, Handoff).chain(),
+                (Prepare, Kernels, Physics, Simulate, Readback, Handoff).chain(),
             )
             // For apps that are updated by hand and never run `cleanup`.
             .add_systems(PreStartup, device::open_first)

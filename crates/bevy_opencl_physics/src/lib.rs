@@ -3,12 +3,16 @@
 //! It runs without a renderer; the `render` feature draws the particles.
 #![forbid(unsafe_code)]
 
+mod envelope;
+mod lagged;
 mod matter;
 mod nbody;
 mod program;
 mod replies;
+mod schedule;
 
 use bevy::prelude::*;
+pub use envelope::SnapshotError;
 pub use matter::*;
 pub use nbody::{NBody, NBodyData, NBodySettings, NBodyState, PointMass};
 
@@ -21,20 +25,18 @@ pub mod prelude {
     };
 }
 
-/// Fluids and grains, which come before n-body in each of `ClSystems`.
-#[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum MatterSystems {
-    Step,
-    #[cfg(feature = "render")]
-    Draw,
-}
-
 /// Simulates fluids, grains and n-body gravity. Add it after `ClWorldPlugin`.
 #[derive(Default)]
 pub struct ClPhysicsPlugin;
 
 impl Plugin for ClPhysicsPlugin {
     fn build(&self, app: &mut App) {
-        app.add_plugins((replies::plugin, matter::plugin, nbody::plugin));
+        app.add_plugins((
+            schedule::plugin,
+            program::plugin,
+            replies::plugin,
+            matter::plugin,
+            nbody::plugin,
+        ));
     }
 }

@@ -5,6 +5,22 @@ use bevy_opencl_ecs::{
 
 const GROUP: usize = 64;
 
+/// Lets kernels include `files`, of the folder `kernels` beside the caller, from `folder`.
+macro_rules! add_headers {
+    ($app:expr, $folder:literal, [$($file:literal),* $(,)?]) => {{
+        let mut headers = $app.world_mut().resource_mut::<bevy_opencl_ecs::ClHeaders>();
+        $(headers.add(
+            concat!("bevy_opencl/", $folder, "/", $file),
+            include_str!(concat!("kernels/", $file)),
+        );)*
+    }};
+}
+pub(crate) use add_headers;
+
+pub(crate) fn plugin(app: &mut App) {
+    add_headers!(app, "physics", ["pushes.clh", "sums.clh"]);
+}
+
 /// A simulation's kernels, which are built when its first entity appears.
 #[derive(Default)]
 pub(crate) struct LazyProgram(Option<Handle<ClProgram>>);

@@ -43,7 +43,7 @@ fn receive(_: On<ClFrameFinished>, replies: Res<Replies>, mut commands: Commands
     replies.1.try_iter().for_each(|reply| commands.queue(reply));
 }
 
-/// What `add_wide` in `state.clh` has added up.
+/// What `add_wide` in `sums.clh` has added up.
 pub(crate) fn wide_sums(words: &[u32]) -> impl Iterator<Item = f64> {
     words.as_chunks().0.iter().map(|&[low, high]| (i64::from(high) << 32 | i64::from(low)) as f64)
 }

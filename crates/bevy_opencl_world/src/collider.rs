@@ -3,7 +3,7 @@ use std::{fmt, sync::Arc};
 use bevy::prelude::*;
 use bevy_opencl_ecs::ClErrorKind;
 
-use crate::{MAX_MAGNITUDE, SimClock, SimLayers, pose_of};
+use crate::{MAX_MAGNITUDE, SimClock, SimHull, SimLayers, pose_of};
 
 /// 4096 along each side, and one more for the edge.
 const MAX_HEIGHTS: usize = 4097 * 4097;
@@ -26,6 +26,8 @@ pub enum SimCollider {
     Capsule(Capsule3d),
     /// Solid, along Y.
     Cylinder(Cylinder),
+    /// Solid.
+    Hull(SimHull),
     /// A sheet with two sides.
     Heightfield(Heightfield),
     /// Triangles with two sides, so the mesh need not be closed. It must keep
@@ -95,6 +97,7 @@ from_shapes!(
     Box(Cuboid),
     Capsule(Capsule3d),
     Cylinder(Cylinder),
+    Hull(SimHull),
     Heightfield(Heightfield),
     Mesh(Handle<Mesh>)
 );

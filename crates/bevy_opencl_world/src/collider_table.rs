@@ -5,51 +5,22 @@ use bevy::{
     prelude::*,
 };
 use bevy_opencl_ecs::{ClErrorKind, ClQueue};
-use bytemuck::{Pod, Zeroable};
 
 use crate::{
-    ColliderMotion, FixedStepCollisions, MAX_MAGNITUDE, MeshCache, Samples, SimClock, SimCollider,
-    SimLayers, SimWorld, hierarchy,
+    ColliderMotion, FixedStepCollisions, MeshCache, Samples, SimClock, SimCollider, SimLayers,
+    SimSurface, SimWorld,
+    collider_row::{ColliderRow, Kind, scaled},
+    hierarchy,
     mesh::MeshSurface,
     placement::{Placements, pose_of},
 };
 
 const NO_FIELD: u32 = u32::MAX;
 
-/// `Collider` in `world.clh`, which documents the fields.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct DeviceCollider {
-    rotations: [Quat; 2],
-    positions: [Vec4; 2],
-    size: Vec4,
-    kind: u32,
-    layers: u32,
-    start: u32,
-    field_start: u32,
-    entity: [u32; 2],
-    counts: UVec2,
-}
-
-impl DeviceCollider {
-    pub fn entity(&self) -> Entity {
-        Entity::from_bits(bytemuck::cast(self.entity))
-    }
-}
-
-/// `ColliderKind` in `world.clh`.
-enum Kind {
-    Plane,
-    Capsule,
-    Box,
-    Cylinder,
-    Heightfield,
-    Mesh,
-}
-
 #[derive(Default)]
 pub(crate) struct Gathered {
-    entities: usize,
+    /// All, and those with a surface.
+    entities: [usize; 2],
     /// Of the samples, and of the meshes.
     generation: [u32; 2],
     /// Something moved or was not ready, so the next step's rows differ even with no change.
@@ -66,11 +37,17 @@ pub(crate) fn gather<const IS_FIXED: bool>(
     (mut world, mut queue): (ResMut<SimWorld>, ResMut<ClQueue>),
     (mut surfaces, meshes): (ResMut<MeshCache<MeshSurface>>, Res<Assets<Mesh>>),
     mut colliders: Query<(Entity, &SimCollider, &GlobalTransform, &SimLayers, &mut ColliderMotion)>,
+    own_surfaces: Query<&SimSurface, With<SimCollider>>,
     changed: Query<
         (),
         (
             With<SimCollider>,
-            Or<(Changed<SimCollider>, Changed<GlobalTransform>, Changed<SimLayers>)>,
+            Or<(
+                Changed<SimCollider>,
+                Changed<GlobalTransform>,
+                Changed<SimLayers>,
+                Changed<SimSurface>,
+            )>,
         ),
     >,
     (placements, clock): (Placements, Res<SimClock>),
@@ -87,7 +64,8 @@ pub(crate) fn gather<const IS_FIXED: bool>(
     if IS_FIXED && clock.steps_due() == 0 {
         return;
     }
-    let (entities, generation) = (colliders.count(), [samples.generation, surfaces.edits]);
+    let entities = [colliders.count(), own_surfaces.count()];
+    let generation = [samples.generation(), surfaces.edits];
     if (last.entities, last.generation) == (entities, generation) && !last.is_unsettled {
         return;
     }
@@ -117,6 +95,11 @@ pub(crate) fn gather<const IS_FIXED: bool>(
         match row {
             Ok(Some((mut row, bounds))) => {
                 (row.entity, row.layers) = (bytemuck::cast(entity.to_bits()), layers.0);
+                match own_surfaces.get(entity).map(|surface| surface.checked()) {
+                    Ok(Ok(surface)) => row.surface = surface,
+                    Ok(Err(error)) => queue.report(Some(entity), error),
+                    Err(_) => {}
+                }
                 if bounds.is_some() { &mut bounded } else { &mut planes }.push(row);
                 boxes.extend(bounds);
             }
@@ -147,55 +130,39 @@ fn row_of(
     surface: Option<&MeshSurface>,
     mut poses: [Transform; 2],
     samples: &mut Samples,
-) -> Result<Option<(DeviceCollider, Option<Aabb3d>)>, ClErrorKind> {
-    let (scale, mut row) = (poses[1].scale, DeviceCollider::zeroed());
-    let (across, along) = (scale.xz().abs().max_element(), scale.y.abs());
-    let solid = |kind, size: Vec3, half: Vec3| {
-        ClErrorKind::require_range("SimCollider's size", size.to_array(), 0.0..=MAX_MAGNITUDE)
-            .map(|()| (kind, size, Some(Aabb3d::new(Vec3::ZERO, half))))
-    };
-    let scaled = |low: Vec3, high: Vec3| {
-        Some(Aabb3d::new((low + high) / 2.0 * scale, (high - low) / 2.0 * scale.abs()))
-    };
-    let (kind, size, bounds) = match (collider, surface.and_then(MeshSurface::tree)) {
+) -> Result<Option<(ColliderRow, Option<Aabb3d>)>, ClErrorKind> {
+    let scale = poses[1].scale;
+    let (mut row, bounds) = match (collider, surface.and_then(MeshSurface::tree)) {
         (SimCollider::Plane(plane), _) => {
             let turn = Quat::from_rotation_arc(Vec3::Y, (*plane.normal / scale).normalize());
             poses.iter_mut().for_each(|pose| pose.rotation *= turn);
-            (Kind::Plane, Vec3::ZERO, None)
-        }
-        (SimCollider::Sphere(sphere), _) => {
-            let radius = sphere.radius * across.max(along);
-            solid(Kind::Capsule, Vec3::X * radius, Vec3::splat(radius))?
-        }
-        (SimCollider::Box(cuboid), _) => {
-            solid(Kind::Box, cuboid.half_size * scale.abs(), cuboid.half_size * scale.abs())?
-        }
-        (SimCollider::Capsule(capsule), _) => {
-            let size = vec3(capsule.radius * across, capsule.half_length * along, 0.0);
-            solid(Kind::Capsule, size, size.x + Vec3::Y * size.y)?
-        }
-        (SimCollider::Cylinder(cylinder), _) => {
-            let size = vec2(cylinder.radius * across, cylinder.half_height * along).xyx();
-            solid(Kind::Cylinder, size, size)?
+            (ColliderRow::new(Kind::Plane, Vec3::ZERO), None)
         }
         (SimCollider::Heightfield(field), _) => {
+            let size = vec3(field.size.x, 1.0, field.size.y) * scale;
+            let mut row = ColliderRow::new(Kind::Heightfield, size);
             (row.start, row.counts) = (samples.place(&field.heights), field.points);
             let (half, [low, high]) = (field.size / 2.0, field.span);
-            let bounds = scaled(vec3(-half.x, low, -half.y), vec3(half.x, high, half.y));
-            (Kind::Heightfield, vec3(field.size.x, 1.0, field.size.y) * scale, bounds)
+            (row, Some(scaled(vec3(-half.x, low, -half.y), vec3(half.x, high, half.y), scale)))
         }
         (SimCollider::Mesh(_), Some(tree)) => {
+            let mut row = ColliderRow::new(Kind::Mesh, scale);
             (row.start, row.counts.x) = (samples.place(&tree.block), tree.triangles);
             let field = surface.and_then(MeshSurface::distances);
             row.field_start = field.map_or(NO_FIELD, |field| samples.place(field));
-            (Kind::Mesh, scale, scaled(tree.root.low, tree.root.high))
+            (row, Some(scaled(tree.root.low, tree.root.high, scale)))
         }
         (SimCollider::Mesh(_), None) => return Ok(None),
+        (solid, _) => {
+            let (row, bounds) = ColliderRow::of_solid(solid, scale, samples)?;
+            (row, Some(bounds))
+        }
     };
     let [from, to] = poses.map(|pose| pose.rotation);
     row.rotations = [if from.dot(to) < 0.0 { -from } else { from }, to];
-    row.positions = poses.map(|pose| pose.translation.extend(0.0));
-    (row.kind, row.size) = (kind as u32, size.extend(f32::from(poses[0] != poses[1])));
+    row.base = poses[0].translation.extend(0.0);
+    row.positions[1] = (poses[1].translation - poses[0].translation).extend(0.0);
+    row.size.w = f32::from(poses[0] != poses[1]);
     let swept = bounds.map(|bounds| {
         let [first, last] =
             poses.map(|pose| bounds.transformed_by(pose.translation, pose.rotation));

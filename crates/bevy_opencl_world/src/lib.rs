@@ -4,31 +4,39 @@
 
 mod clock;
 mod collider;
+mod collider_row;
 mod collider_table;
 mod field;
+mod gravity;
 mod grid;
 mod hierarchy;
+mod hull;
 mod mesh;
 mod placement;
 mod samples;
 mod sim_world;
+mod surface;
 
 use bevy::prelude::*;
 use bevy_opencl_ecs::{ClHeaders, ClPostUpdate, ClSystems};
 pub use clock::{FixedStepCollisions, SimClock};
 pub use collider::{ColliderMotion, Heightfield, SimCollider};
+pub use collider_row::ColliderRow;
 pub use field::{FieldReach, ForceField, KillRegion, PlacedField};
+pub use gravity::SimGravity;
 pub use grid::VectorGrid;
+pub use hull::SimHull;
 pub use mesh::{MeshCache, triangles_of};
 pub use placement::{Placements, pose_of};
 pub use samples::Samples;
-pub use sim_world::{SimLayers, SimWorld};
+pub use sim_world::{BodyColliders, SimLayers, SimWorld};
+pub use surface::SimSurface;
 
 /// The names that most users need.
 pub mod prelude {
     pub use crate::{
         ColliderMotion, FieldReach, ForceField, Heightfield, KillRegion, SimClock, SimCollider,
-        SimLayers, VectorGrid,
+        SimGravity, SimHull, SimLayers, SimSurface, VectorGrid,
     };
 }
 
@@ -53,6 +61,7 @@ impl Plugin for ClWorldPlugin {
         let mut headers = app.world_mut().resource_mut::<ClHeaders>();
         headers.add("bevy_opencl/world.clh", include_str!("headers/world.clh"));
         headers.add("bevy_opencl/forces.clh", include_str!("headers/forces.clh"));
+        headers.add("bevy_opencl/hulls.clh", include_str!("headers/hulls.clh"));
         headers.add("bevy_opencl/triangles.clh", include_str!("headers/triangles.clh"));
         headers.add("bevy_opencl/walls.clh", include_str!("headers/walls.clh"));
         headers.add("bevy_opencl/shapes.clh", include_str!("headers/shapes.clh"));
@@ -61,6 +70,7 @@ impl Plugin for ClWorldPlugin {
         let gather = (sim_world::gather_fields, colliders, sim_world::upload);
         app.init_resource::<SimWorld>()
             .init_resource::<SimClock>()
+            .init_resource::<SimGravity>()
             .add_plugins(MeshCache::<mesh::MeshSurface>::plugin)
             .add_observer(sim_world::upload_again_if_reset)
             .add_systems(
@@ -72,7 +82,7 @@ impl Plugin for ClWorldPlugin {
             // Again, in case a launch that waits for its build has since taken hold of a buffer.
             .add_systems(
                 ClPostUpdate,
-                sim_world::upload.after(ClSystems::Kernels).before(ClSystems::Simulate),
+                sim_world::upload.after(ClSystems::Kernels).before(ClSystems::Physics),
             );
     }
 }

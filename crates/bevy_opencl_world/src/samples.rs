@@ -12,8 +12,7 @@ pub struct Samples {
     uploaded: usize,
     len: usize,
     buffer: ClBuffer<f32>,
-    /// Changes whenever blocks move.
-    pub(crate) generation: u32,
+    generation: u32,
 }
 
 impl Default for Samples {
@@ -33,6 +32,11 @@ impl Samples {
             self.len += block.len();
             start
         })
+    }
+
+    /// It changes whenever blocks move.
+    pub fn generation(&self) -> u32 {
+        self.generation
     }
 
     /// Sends the new blocks to the device.

@@ -1,13 +1,12 @@
 //! The device's copy of the world.
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClDeviceLost, ClErrorKind, ClQueue, ClTable, KernelArgs, Refused};
+use bevy_opencl_ecs::{ClBuffer, ClDeviceLost, ClErrorKind, ClQueue, ClTable, KernelArgs, Refused};
 use bytemuck::Pod;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    FieldReach, ForceField, PlacedField, Samples, SimCollider,
-    collider_table::DeviceCollider,
+    ColliderRow, FieldReach, ForceField, PlacedField, Samples, SimCollider,
     hierarchy::Node,
     placement::{Placements, pose_of},
 };
@@ -40,12 +39,35 @@ pub struct SimWorld {
     fields: Mirror<PlacedField>,
     /// As they move over the frame, and over its fixed steps.
     pub(crate) colliders: [Colliders; 2],
+    /// Their rows for one of several steps, if any of them moves.
+    step_rows: Option<ClTable<ColliderRow>>,
+    /// The rigid bodies as they move over this frame. The physics sets them.
+    pub frame_bodies: BodyColliders,
+    /// The same over the last fixed step.
+    pub step_bodies: BodyColliders,
+}
+
+/// Colliders that kernels move.
+#[derive(Clone, Debug)]
+pub struct BodyColliders {
+    /// One for each item of the hierarchy.
+    pub rows: ClBuffer<ColliderRow>,
+    /// A hierarchy of boxes, as `next_item` in `triangles.clh` walks it.
+    pub nodes: ClBuffer<[Vec4; 2]>,
+    /// How many of those there are.
+    pub node_count: u32,
+}
+
+impl Default for BodyColliders {
+    fn default() -> Self {
+        Self { rows: ClBuffer::zeroed(0), nodes: ClBuffer::zeroed(0), node_count: 0 }
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Colliders {
     /// Planes come first, and are not among the nodes.
-    pub table: Mirror<DeviceCollider>,
+    pub table: Mirror<ColliderRow>,
     pub plane_count: u32,
     pub nodes: Mirror<Node>,
 }
@@ -54,25 +76,72 @@ impl SimWorld {
     /// Sets the arguments for `SIM_WORLD_PARAMETERS`, of `<bevy_opencl/world.clh>`. Call it every
     /// frame, after `ClSystems::Prepare`.
     pub fn add_to(&self, args: &mut KernelArgs) {
-        self.add_with(&self.colliders[0], args);
+        self.add_with(&self.colliders[0], &self.frame_bodies, args);
     }
 
     /// The same for an entity with [`FixedStepCollisions`](crate::FixedStepCollisions). Phases 0 to
     /// 1 are then the [steps that are due](crate::SimClock::steps_due).
     pub fn add_fixed_to(&self, args: &mut KernelArgs) {
-        self.add_with(&self.colliders[1], args);
+        self.add_with(&self.colliders[1], &self.frame_bodies, args);
+    }
+
+    /// Prepares [`add_step_to`](Self::add_step_to) for the `nth` of the steps that are `due`.
+    pub fn open_step(&mut self, queue: &mut ClQueue, nth: u32, due: u32) -> Result<(), Refused> {
+        let rows = &self.colliders[1].table.rows;
+        if due == 1 || rows.iter().all(|row| row.size.w == 0.0) {
+            self.step_rows = None;
+            return Ok(());
+        }
+        let phases = [nth, nth + 1].map(|at| at as f32 / due as f32);
+        let rows = rows.iter().map(|row| row.between(phases)).collect();
+        self.step_rows.get_or_insert_default().upload(queue, rows)
+    }
+
+    /// Sets the arguments so that phases 0 to 1 are the step that was last opened.
+    pub fn add_step_to(&self, args: &mut KernelArgs) {
+        self.add_with(&self.colliders[1], &self.step_bodies, args);
+        self.step_rows.iter().for_each(|rows| args.set("world_colliders", rows.buffer()));
+    }
+
+    /// It changes whenever the force fields or the colliders of the fixed steps do.
+    pub fn edits(&self) -> [u32; 2] {
+        [self.fields.edits, self.colliders[1].table.edits]
+    }
+
+    /// Whether any force field kills.
+    pub fn has_kill_regions(&self) -> bool {
+        self.fields.rows.iter().any(PlacedField::kills)
+    }
+
+    /// Whether any collider of the fixed steps is a heightfield or a mesh.
+    pub fn has_sheets(&self) -> bool {
+        let is_sheet =
+            |row: &ColliderRow| row.kind >= crate::collider_row::Kind::Heightfield as u32;
+        self.colliders[1].table.rows.iter().any(is_sheet)
     }
 
     /// The entity of each collider row in those arguments.
     pub fn fixed_colliders(&self) -> impl ExactSizeIterator<Item = Entity> {
-        self.colliders[1].table.rows.iter().map(DeviceCollider::entity)
+        self.colliders[1].table.rows.iter().map(ColliderRow::entity)
     }
 
-    fn add_with(&self, Colliders { table, plane_count, nodes }: &Colliders, args: &mut KernelArgs) {
-        let counts = [self.fields.rows.len(), *plane_count as usize, nodes.rows.len(), 0];
+    fn add_with(
+        &self,
+        Colliders { table, plane_count, nodes }: &Colliders,
+        bodies: &BodyColliders,
+        args: &mut KernelArgs,
+    ) {
+        let counts = [
+            self.fields.rows.len(),
+            *plane_count as usize,
+            nodes.rows.len(),
+            bodies.node_count as usize,
+        ];
         args.set("world_fields", self.fields.table.buffer());
         args.set("world_colliders", table.table.buffer());
         args.set("world_nodes", nodes.table.buffer());
+        args.set("world_bodies", &bodies.rows);
+        args.set("world_body_nodes", &bodies.nodes);
         args.set("world_samples", self.samples.buffer());
         args.set("world_counts", UVec4::from(counts.map(|count| count as u32)));
     }
@@ -94,18 +163,20 @@ pub(crate) struct Mirror<T> {
     pub rows: Vec<T>,
     table: ClTable<T>,
     is_stale: bool,
+    edits: u32,
 }
 
 impl<T: Pod> Default for Mirror<T> {
     fn default() -> Self {
-        Self { rows: Vec::new(), table: default(), is_stale: false }
+        Self { rows: Vec::new(), table: default(), is_stale: false, edits: 0 }
     }
 }
 
 impl<T: Pod + Send + Sync> Mirror<T> {
     pub fn set(&mut self, rows: Vec<T>) {
-        self.is_stale |=
-            bytemuck::cast_slice::<T, u8>(&rows) != bytemuck::cast_slice::<T, u8>(&self.rows);
+        if bytemuck::cast_slice::<T, u8>(&rows) != bytemuck::cast_slice::<T, u8>(&self.rows) {
+            (self.is_stale, self.edits) = (true, self.edits.wrapping_add(1));
+        }
         self.rows = rows;
     }
 

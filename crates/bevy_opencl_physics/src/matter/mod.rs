@@ -20,9 +20,7 @@ mod step;
 mod store;
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{
-    ClDeviceLost, ClErrorKind, ClPostUpdate, ClQueue, ClSystems, opencl_unavailable,
-};
+use bevy_opencl_ecs::{ClDeviceLost, ClPostUpdate, opencl_unavailable};
 use bevy_opencl_world::SimClock;
 pub use control::{
     Matter, MatterData, MatterFill, MatterFull, MatterNozzle, MatterParticle, MatterSettings,
@@ -32,13 +30,14 @@ pub use materials::{Fluid, Grains};
 pub use probe::{MatterProbe, MatterReading};
 pub use saving::MatterSaved;
 pub use simulation::MatterSimulation;
-pub use snapshot::{MatterSnapshot, SnapshotError};
+pub use snapshot::MatterSnapshot;
+
+use crate::schedule::{Domain, Stage, Turn, report};
 
 pub(crate) fn plugin(app: &mut App) {
-    program::add_headers(&mut app.world_mut().resource_mut());
+    program::plugin(app);
     let has_steps = |clock: Res<SimClock>| clock.steps_due() > 0;
     let wants_restoring = |simulation: Res<MatterSimulation>| simulation.to_restore.is_some();
-    // Ahead of the colliders, which are gathered only if there are entities by then.
     let entities = (
         program::load,
         simulation::follow_entities,
@@ -66,15 +65,17 @@ pub(crate) fn plugin(app: &mut App) {
         .add_systems(Last, orders::drop_requests.run_if(opencl_unavailable))
         .add_systems(
             ClPostUpdate,
-            entities.chain_ignore_deferred().run_if(is_in_use).before(ClSystems::Prepare),
+            entities
+                .chain_ignore_deferred()
+                .run_if(is_in_use)
+                .in_set(Turn(Stage::Follow, Domain::Matter)),
         )
         .add_systems(
             ClPostUpdate,
             frame
                 .chain_ignore_deferred()
                 .run_if(is_in_use)
-                .in_set(crate::MatterSystems::Step)
-                .in_set(ClSystems::Physics),
+                .in_set(Turn(Stage::End, Domain::Matter)),
         );
     #[cfg(feature = "render")]
     {
@@ -85,11 +86,7 @@ pub(crate) fn plugin(app: &mut App) {
             .register_required_components::<Matter, draw::Look>()
             .add_systems(
                 ClPostUpdate,
-                draw::send
-                    .pipe(report)
-                    .run_if(is_drawn)
-                    .in_set(crate::MatterSystems::Draw)
-                    .in_set(ClSystems::Handoff),
+                draw::send.pipe(report).run_if(is_drawn).in_set(Turn(Stage::Draw, Domain::Matter)),
             );
     }
 }
@@ -100,10 +97,4 @@ fn is_in_use(
 ) -> bool {
     let has_errand = simulation.wants_saving || simulation.to_restore.is_some();
     !entities.is_empty() || !simulation.slot_of.is_empty() || has_errand
-}
-
-fn report(In(outcome): In<Result<(), ClErrorKind>>, mut queue: ResMut<ClQueue>) {
-    if let Err(error) = outcome {
-        queue.report(None, error);
-    }
 }

@@ -1,24 +1,23 @@
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClHeaders, ClProgram, ClQueue, algorithms::GridCells};
+use bevy_opencl_ecs::{ClProgram, ClQueue, algorithms::GridCells};
 
-use crate::program::LazyProgram;
+use crate::program::{LazyProgram, add_headers};
 
-pub(super) fn add_headers(headers: &mut ClHeaders) {
-    macro_rules! add {
-        ($($file:literal),*) => {$(
-            headers.add(concat!("bevy_opencl/matter/", $file), include_str!(concat!("kernels/", $file)));
-        )*};
-    }
-    add!(
-        "state.clh",
-        "births.clh",
-        "contacts.clh",
-        "fluid.clh",
-        "lists.clh",
-        "motion.clh",
-        "pushes.clh",
-        "reports.clh",
-        "tension.clh"
+pub(super) fn plugin(app: &mut App) {
+    add_headers!(
+        app,
+        "matter",
+        [
+            "state.clh",
+            "births.clh",
+            "contacts.clh",
+            "fluid.clh",
+            "lists.clh",
+            "motion.clh",
+            "pushes.clh",
+            "reports.clh",
+            "tension.clh"
+        ]
     );
 }
 

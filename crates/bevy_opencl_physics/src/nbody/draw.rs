@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClPostUpdate, ClQueue, ClSystems, KernelArgs, any_or_just_gone};
+use bevy_opencl_ecs::{ClPostUpdate, ClQueue, KernelArgs, any_or_just_gone};
 use bevy_opencl_render::{
     ClTransport, DrawsParticles, ParticleCloud, ParticleWriter, RecordLayout,
 };
@@ -11,6 +11,7 @@ use bevy_opencl_style::{ParticleFacing, ParticleStyle};
 use bevy_opencl_world::SimClock;
 
 use super::{NBody, program::Program};
+use crate::schedule::{Domain, Stage, Turn};
 
 /// The entity's style, unless that is invalid.
 #[derive(Component, Default)]
@@ -21,12 +22,7 @@ pub(super) fn plugin(app: &mut App) {
     app.register_required_components::<NBody, DrawsParticles>()
         .register_required_components::<NBody, ParticleStyle>()
         .register_required_components::<NBody, Look>()
-        .add_systems(
-            ClPostUpdate,
-            send.run_if(is_drawn)
-                .after_ignore_deferred(crate::MatterSystems::Draw)
-                .in_set(ClSystems::Handoff),
-        );
+        .add_systems(ClPostUpdate, send.run_if(is_drawn).in_set(Turn(Stage::Draw, Domain::NBody)));
 }
 
 fn send(

@@ -8,19 +8,18 @@ mod settings;
 mod step;
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClDeviceLost, ClPostUpdate, ClSystems};
+use bevy_opencl_ecs::{ClDeviceLost, ClPostUpdate};
 pub use bodies::{NBody, NBodyData, NBodyState, PointMass};
 pub use settings::NBodySettings;
+
+use crate::schedule::{Domain, Stage, Turn};
 
 pub(crate) fn plugin(app: &mut App) {
     let step = step::step.run_if(any_with_component::<NBody>);
     app.init_resource::<program::Program>()
         .add_observer(program::load)
         .add_observer(empty_if_reset)
-        .add_systems(
-            ClPostUpdate,
-            step.after_ignore_deferred(crate::MatterSystems::Step).in_set(ClSystems::Physics),
-        );
+        .add_systems(ClPostUpdate, step.in_set(Turn(Stage::End, Domain::NBody)));
     #[cfg(feature = "render")]
     app.add_plugins(draw::plugin);
 }
