@@ -25,7 +25,7 @@ struct Options {
     /// Print a line of JSON for each result, in place of the table
     #[arg(long)]
     json: bool,
-    /// The number of particles, keys, words or entities [default: each scene's own]
+    /// The number of particles, bodies, keys, words or entities [default: each scene's own]
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     count: Option<u32>,
     /// Seeds the random numbers
@@ -52,6 +52,9 @@ struct Options {
     /// Run one job, given as JSON, and print its measurement
     #[arg(long, hide = true)]
     job: Option<String>,
+    /// Run this many boxes in Avian, and print the frames as a peer does
+    #[arg(long, hide = true)]
+    avian_boxes: Option<u32>,
 }
 
 fn scene_names() -> impl Iterator<Item = &'static str> {
@@ -78,8 +81,11 @@ fn run(options: &Options) -> Result<bool> {
         println!("{}", serde_json::to_string(&measure::measure(&serde_json::from_str(job)?)?)?);
         return Ok(true);
     }
+    if let Some(count) = options.avian_boxes {
+        return compute::print_avian_boxes(count, options.frames).map(|()| true);
+    }
     if let Some(folder) = &options.plots {
-        return plots::write_all(folder, compute::physics_app).map(|()| true);
+        return plots::write_all(folder, compute::matter_app).map(|()| true);
     }
     let mut report = report::Report::new(options.json);
     let is_chosen =

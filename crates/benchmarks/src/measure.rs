@@ -57,6 +57,8 @@ pub struct Measurement {
     pub device_ms: Option<f64>,
     /// Its mean parts, by kernel, for physics.
     pub profile_ms: std::collections::BTreeMap<String, f64>,
+    /// Why the timing does not count.
+    pub failed_check: Option<String>,
     /// The sum of a last frame drawn without clipping, which is in proportion to the live count.
     pub light: f32,
     pub live_count: Option<u64>,

@@ -1,5 +1,7 @@
 //! The scenes of the compute API and of physics. A failed check is an error.
 
+mod avian;
+mod boxes;
 mod cub;
 mod device_sort;
 mod host_sort;
@@ -7,11 +9,16 @@ mod keys;
 mod launches;
 mod matter;
 mod nbody;
+mod peers;
+mod physics;
+#[path = "../../peers/src/pile.rs"]
+mod pile;
 mod profiling;
 mod readback;
 
 use std::time::Duration;
 
+pub use avian::print_avian_boxes;
 use bevy::prelude::*;
 use bevy_opencl::{
     prelude::*,
@@ -19,7 +26,7 @@ use bevy_opencl::{
 };
 use device_sort::Task;
 pub use keys::Keys;
-pub use matter::physics_app;
+pub use matter::matter_app;
 
 use crate::{
     Options,
@@ -57,6 +64,7 @@ pub const SCENES: &[Scene] = &[
     Scene { name: "dam-break-1m", count: 1_000_000, measure: matter::dam_break },
     Scene { name: "sand-1m", count: 1_000_000, measure: matter::sand_pile },
     Scene { name: CPU_SCENE, count: 7840, measure: matter::dam_break_on_cpu },
+    Scene { name: "boxes", count: 100_000, measure: boxes::as_set },
 ];
 
 struct Run<'a> {
@@ -75,7 +83,7 @@ impl Scene {
             report.add(
                 self.name,
                 &result,
-                None,
+                result.failed_check.clone(),
                 verdict,
                 is_standard && result.has_gpu != (self.name == CPU_SCENE),
             )?;

@@ -6,7 +6,7 @@ use bevy::{math::DVec3, prelude::*};
 use bevy_opencl::prelude::*;
 use harness::{FRAME, Stepping};
 
-use super::{OURS, Row, Run, check};
+use super::{OURS, Row, Run, check, physics::physics_app};
 use crate::timing::{in_turns, totals};
 
 /// In interactions a second.
@@ -24,11 +24,10 @@ pub(super) fn measure(run: &Run) -> Result<Vec<Row>> {
     let mut system = NBody::new(settings, bodies.clone());
     system.read_back();
 
-    let (mut app, (sender, receiver)) = (App::new(), mpsc::channel());
-    app.add_plugins((MinimalPlugins, AssetPlugin::default(), OpenClPlugins));
+    let (mut app, (sender, receiver)) = (physics_app()?, mpsc::channel());
     app.add_observer(move |data: On<NBodyData>| drop(sender.send(data.state.clone())));
     app.world_mut().spawn(system);
-    app.start()?;
+    app.settle()?;
     app.step();
     let stepped = receiver.try_recv().map_err(|_| "the bodies were not read back")?.bodies;
     check(stepped.len() == bodies.len(), "bodies are missing")?;
