@@ -10,7 +10,11 @@ use bevy::{
     prelude::*,
     render::render_resource::{Extent3d, TextureDimension, TextureFormat},
 };
-use bevy_opencl::{prelude::*, render::Rasterizer};
+use bevy_opencl::{
+    ClPostUpdate,
+    prelude::*,
+    render::{DrawsParticles, ParticleCloud, ParticleWriter, Rasterizer, RecordLayout},
+};
 use harness::{Canvas, Picture, Stepping};
 
 use crate::{lab::still, stage::*, support::*};
@@ -297,7 +301,7 @@ fn each_particle_has_a_trail_of_its_own_that_narrows_and_fades() {
 }
 
 /// A lit floor, with a sun that shines from the left at 45 degrees.
-fn sunny_stage() -> Stage {
+pub fn sunny_stage() -> Stage {
     let mut stage = Stage::new(64);
     let sun = DirectionalLight { illuminance: 3000.0, shadow_maps_enabled: true, ..default() };
     stage.app.spawn((sun, Transform::default().looking_to(vec3(1.0, 0.0, -1.0), Vec3::Y)));
@@ -306,7 +310,7 @@ fn sunny_stage() -> Stage {
 }
 
 impl Stage {
-    fn lit(&mut self, mesh: impl Into<Mesh>, place: Vec3) -> Entity {
+    pub fn lit(&mut self, mesh: impl Into<Mesh>, place: Vec3) -> Entity {
         let world = self.app.world_mut();
         let (mesh, material) =
             (world.add_asset::<Mesh>(mesh), world.add_asset::<StandardMaterial>(Color::WHITE));
@@ -325,13 +329,7 @@ fn mesh_particles_look_as_bevys_own_meshes_do_with_light_and_shadows() {
     stage.app.spawn((lamp, Transform::from_xyz(20.0, 5.0, 40.0)));
     let expected = stage.picture();
     meshes.into_iter().for_each(|mesh| _ = stage.app.world_mut().despawn(mesh));
-    let differing = |picture: Picture| {
-        picture
-            .pixels()
-            .filter(|(at, color)| color.distance(expected.at(at.x, at.y)) > 0.03)
-            .count()
-    };
-    assert!(differing(stage.picture()) > 300);
+    assert!(differing(&stage.picture(), &expected, 0.03) > 300);
     let style = ParticleStyle {
         geometry: ParticleGeometry::Mesh(stage.app.world_mut().add_asset::<Mesh>(ball).into()),
         facing: ParticleFacing::Fixed(Vec3::Z),
@@ -340,7 +338,55 @@ fn mesh_particles_look_as_bevys_own_meshes_do_with_light_and_shadows() {
         ..solid(12.0)
     };
     stage.points(places.map(|place| place.extend(0.0)), style, ());
-    assert!(differing(stage.picture()) < 5);
+    assert!(differing(&stage.picture(), &expected, 0.03) < 5);
+}
+
+#[test]
+fn posed_meshes_are_turned_scaled_lit_and_shadowed_as_bevys_own_are() {
+    let (mut stage, ball) = (sunny_stage(), Sphere::new(0.5).mesh().uv(16, 8));
+    let parent = Transform::from_xyz(24.0, -32.0, 0.0).with_rotation(Quat::from_rotation_z(0.4));
+    let poses = [
+        (vec3(-6.0, 12.0, 16.0), vec3(0.5, 0.9, -0.3), vec3(24.0, 6.0, 12.0)),
+        (vec3(0.0, -12.0, 10.0), vec3(-2.0, 0.4, 1.5), vec3(8.0, 20.0, 14.0)),
+    ]
+    .map(|(translation, turn, scale)| Transform {
+        translation,
+        rotation: Quat::from_scaled_axis(turn),
+        scale,
+    });
+    let meshes = poses.map(|pose| {
+        let mesh = stage.lit(ball.clone(), Vec3::ZERO);
+        *stage.app.component(mesh) = parent * pose;
+        mesh
+    });
+    let expected = stage.picture();
+    meshes.into_iter().for_each(|mesh| _ = stage.app.world_mut().despawn(mesh));
+    assert!(differing(&stage.picture(), &expected, 0.03) > 300);
+
+    let style = ParticleStyle {
+        geometry: ParticleGeometry::Mesh(stage.app.world_mut().add_asset::<Mesh>(ball).into()),
+        lighting: Some(default()),
+        casts_shadows: true,
+        ..solid(1.0)
+    };
+    let cloud = ParticleCloud {
+        entity: stage.app.spawn((DrawsParticles, parent)),
+        style: style.into(),
+        count: 2,
+        layout: RecordLayout { has_pose: true, ..default() },
+        is_local: true,
+    };
+    let records =
+        poses.map(|it| [it.translation.extend(0.0), it.rotation.into(), it.scale.extend(0.0)]);
+    let send = move |mut writer: ParticleWriter, mut queue: ResMut<ClQueue>| {
+        let views = writer.views();
+        if let Some(frame) = writer.open(&mut queue, &views, vec![cloud.clone()]) {
+            queue.write(frame.buffer(), 0, records.concat()).unwrap();
+            frame.send(&mut queue).unwrap();
+        }
+    };
+    stage.app.add_systems(ClPostUpdate, send);
+    assert!(differing(&stage.picture(), &expected, 0.03) < 5);
 }
 
 #[test]
@@ -356,11 +402,7 @@ fn a_round_lit_quad_is_shaded_as_a_ball_and_casts_a_balls_shadow() {
         ..solid(20.0)
     };
     stage.dot(style, place.extend(0.0));
-    let differing = stage
-        .picture()
-        .pixels()
-        .filter(|(at, color)| color.distance(expected.at(at.x, at.y)) > 0.08)
-        .count();
+    let differing = differing(&stage.picture(), &expected, 0.08);
     assert!(differing < 25 && expected.at(36, 32).x < 0.3 * expected.at(60, 32).x, "{differing}");
 }
 

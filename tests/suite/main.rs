@@ -17,6 +17,7 @@ mod kernels;
 mod lab;
 mod liquid;
 mod matter;
+mod matter_pixels;
 mod memory;
 mod nbody;
 mod no_opencl;

@@ -156,6 +156,11 @@ pub fn assert_picture(picture: &Picture, expected: impl Fn(UVec2) -> Vec3) {
     }
 }
 
+/// How many pixels are farther apart than `tolerance`.
+pub fn differing(picture: &Picture, other: &Picture, tolerance: f32) -> usize {
+    picture.pixels().filter(|(at, color)| color.distance(other.at(at.x, at.y)) > tolerance).count()
+}
+
 /// `color` within the rectangle of pixels, and black elsewhere.
 pub fn patch(low: [u32; 2], size: u32, color: Vec3) -> impl Fn(UVec2) -> Vec3 {
     let low = UVec2::from(low);

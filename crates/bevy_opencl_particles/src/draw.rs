@@ -74,9 +74,9 @@ fn open_frame(
             if may_be_seen && emission.count() > 0 {
                 let features = &part.variant.features;
                 let layout = RecordLayout {
-                    has_colors: false,
                     has_motion: features.has_motion,
                     has_look: features.has_look,
+                    ..default()
                 };
                 let (style, count) = (part.style.clone(), emission.count());
                 clouds.push(ParticleCloud { entity, style, count, layout, is_local });

@@ -13,8 +13,8 @@ pub use output::{ClMesh, ClStorage, ClTexture};
 #[cfg(feature = "overlay")]
 pub use overlay::{ClOverlay, ClOverlayPlugin};
 pub use particles::{
-    ClParticles, DrawsParticles, OpenParticles, ParticleCloud, ParticleViews, ParticleWriter,
-    Rasterizer, RecordLayout,
+    ClParticles, DrawsParticles, LoadedStyle, OpenParticles, ParticleCloud, ParticleViews,
+    ParticleWriter, Rasterizer, RecordLayout,
 };
 pub use plugin::{ClRenderPlugin, ClRenderSettings};
 pub use transport::{

@@ -1,17 +1,11 @@
 //! Hands the particles to the renderer, between their last two steps.
 
-use std::sync::Arc;
-
 use bevy::prelude::*;
 use bevy_opencl_ecs::{ClErrorKind, algorithms::sort_pairs};
-use bevy_opencl_render::{ParticleCloud, ParticleWriter};
+use bevy_opencl_render::{LoadedStyle, ParticleCloud, ParticleWriter};
 use bevy_opencl_style::{ParticleBlend, ParticleLighting, ParticleStyle};
 
 use super::{materials::Material, step::Stepper};
-
-/// An entity's style, with the material and the spacing that it was made for.
-#[derive(Component, Default)]
-pub(super) struct Look(Option<(Material, f32, bool)>, Option<Arc<ParticleStyle>>);
 
 fn style_of(material: Material, spacing: f32) -> ParticleStyle {
     let lit = |roughness| Some(ParticleLighting { roughness, ..default() });
@@ -41,23 +35,17 @@ fn style_of(material: Material, spacing: f32) -> ParticleStyle {
 pub(super) fn send(
     mut stepper: Stepper,
     mut writer: ParticleWriter,
-    entities: Query<(Entity, &InheritedVisibility, Option<Ref<ParticleStyle>>, &mut Look)>,
+    entities: Query<(Entity, &InheritedVisibility, Option<&ParticleStyle>, &mut LoadedStyle)>,
     server: Res<AssetServer>,
 ) -> Result<(), ClErrorKind> {
     let (mut clouds, mut drawn, spacing) = (Vec::new(), Vec::new(), stepper.simulation.spacing);
-    for (entity, visibility, own, mut look) in entities {
+    for (entity, visibility, own, mut loaded) in entities {
         let Some(&slot) = stepper.simulation.slot_of.get(&entity) else { continue };
         let held = &stepper.simulation.slots[slot];
         let (count, Some(material)) = (held.count, held.material) else { continue };
-        let key = Some((material, spacing, own.is_some()));
-        if look.0 != key || own.as_ref().is_some_and(Ref::is_changed) {
-            let style = match &own {
-                Some(own) => stepper.checked(entity, own.loaded_for_points(&server)),
-                None => Some(Arc::new(style_of(material, spacing))),
-            };
-            *look = Look(key, style);
-        }
-        if let Some(style) = look.1.clone().filter(|_| count > 0 && visibility.get()) {
+        let usual = style_of(material, spacing);
+        let style = loaded.get(entity, own.unwrap_or(&usual), &server, &mut stepper.queue);
+        if let Some(style) = style.filter(|_| count > 0 && visibility.get()) {
             clouds.push(ParticleCloud { entity, style, count, layout: default(), is_local: false });
             drawn.push((slot as u32, count, own.is_some()));
         }

@@ -79,11 +79,11 @@ pub(crate) fn plugin(app: &mut App) {
         );
     #[cfg(feature = "render")]
     {
-        use bevy_opencl_render::{ClTransport, DrawsParticles};
+        use bevy_opencl_render::{ClTransport, DrawsParticles, LoadedStyle};
         let is_drawn =
             bevy_opencl_ecs::any_or_just_gone::<Matter>.and_then(resource_exists::<ClTransport>);
         app.register_required_components::<Matter, DrawsParticles>()
-            .register_required_components::<Matter, draw::Look>()
+            .register_required_components::<Matter, LoadedStyle>()
             .add_systems(
                 ClPostUpdate,
                 draw::send.pipe(report).run_if(is_drawn).in_set(Turn(Stage::Draw, Domain::Matter)),

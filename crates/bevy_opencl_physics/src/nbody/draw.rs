@@ -1,11 +1,9 @@
 //! Hands the bodies to the renderer, between their last two steps.
 
-use std::sync::Arc;
-
 use bevy::prelude::*;
 use bevy_opencl_ecs::{ClPostUpdate, ClQueue, KernelArgs, any_or_just_gone};
 use bevy_opencl_render::{
-    ClTransport, DrawsParticles, ParticleCloud, ParticleWriter, RecordLayout,
+    ClTransport, DrawsParticles, LoadedStyle, ParticleCloud, ParticleWriter, RecordLayout,
 };
 use bevy_opencl_style::{ParticleFacing, ParticleStyle};
 use bevy_opencl_world::SimClock;
@@ -13,30 +11,23 @@ use bevy_opencl_world::SimClock;
 use super::{NBody, program::Program};
 use crate::schedule::{Domain, Stage, Turn};
 
-/// The entity's style, unless that is invalid.
-#[derive(Component, Default)]
-struct Look(Option<Arc<ParticleStyle>>);
-
 pub(super) fn plugin(app: &mut App) {
     let is_drawn = any_or_just_gone::<NBody>.and_then(resource_exists::<ClTransport>);
     app.register_required_components::<NBody, DrawsParticles>()
         .register_required_components::<NBody, ParticleStyle>()
-        .register_required_components::<NBody, Look>()
+        .register_required_components::<NBody, LoadedStyle>()
         .add_systems(ClPostUpdate, send.run_if(is_drawn).in_set(Turn(Stage::Draw, Domain::NBody)));
 }
 
 fn send(
     (mut writer, mut queue): (ParticleWriter, ResMut<ClQueue>),
     (program, clock, server): (Res<Program>, Res<SimClock>, Res<AssetServer>),
-    systems: Query<(Entity, &NBody, &InheritedVisibility, Ref<ParticleStyle>, &mut Look)>,
+    systems: Query<(Entity, &NBody, &InheritedVisibility, &ParticleStyle, &mut LoadedStyle)>,
 ) {
     let (mut clouds, mut drawn) = (Vec::new(), Vec::new());
-    for (entity, NBody { store, .. }, visibility, style, mut look) in systems {
-        if style.is_changed() || look.is_added() {
-            let loaded = style.loaded_for_points(&server);
-            look.0 = loaded.map_err(|error| queue.report(Some(entity), error)).ok();
-        }
-        if let Some(style) = look.0.clone().filter(|_| store.count > 0 && visibility.get()) {
+    for (entity, NBody { store, .. }, visibility, style, mut loaded) in systems {
+        let style = loaded.get(entity, style, &server, &mut queue);
+        if let Some(style) = style.filter(|_| store.count > 0 && visibility.get()) {
             let has_motion = matches!(style.facing, ParticleFacing::Velocity { .. });
             let (count, layout) = (store.count as u32, RecordLayout { has_motion, ..default() });
             clouds.push(ParticleCloud { entity, style, count, layout, is_local: true });

@@ -1,7 +1,5 @@
 //! Drawing a user's own buffer.
 
-use std::sync::Arc;
-
 use bevy::prelude::*;
 use bevy_opencl_ecs::{
     ClBuffer, ClErrorKind, ClQueue, KernelArgs, WorkSize, runtime::UntypedBuffer,
@@ -10,7 +8,7 @@ use bevy_opencl_style::ParticleStyle;
 use bytemuck::Pod;
 
 use super::Kernels;
-use crate::{DrawsParticles, ParticleCloud, ParticleWriter, RecordLayout};
+use crate::{DrawsParticles, LoadedStyle, ParticleCloud, ParticleWriter, RecordLayout};
 
 const WORD: usize = 4;
 
@@ -95,10 +93,6 @@ impl ClParticles {
     }
 }
 
-/// The entity's style, unless that is invalid.
-#[derive(Component, Default)]
-pub(super) struct LoadedStyle(Option<Arc<ParticleStyle>>);
-
 pub(super) fn send(
     mut writer: ParticleWriter,
     mut queue: ResMut<ClQueue>,
@@ -107,20 +101,18 @@ pub(super) fn send(
         Entity,
         &ClParticles,
         &InheritedVisibility,
-        Ref<ParticleStyle>,
+        &ParticleStyle,
         &mut LoadedStyle,
     )>,
 ) {
     let (mut clouds, mut drawn) = (Vec::new(), Vec::new());
     let kernel = queue.kernel(&kernels.pack);
     for (entity, source, visibility, style, mut loaded) in &mut sources {
-        let mut report = |error| queue.report(Some(entity), error);
-        if style.is_changed() || loaded.is_added() {
-            loaded.0 = style.loaded_for_points(&server).map_err(&mut report).ok();
-        }
+        let style = loaded.get(entity, style, &server, &mut queue);
+        let report = |error| queue.report(Some(entity), error);
         let is_shown = source.validate().map_err(report).is_ok() && visibility.get();
         let is_ready = kernel.is_some() && !queue.is_waiting(&source.buffer);
-        if let Some(style) = loaded.0.clone().filter(|_| is_shown && is_ready) {
+        if let Some(style) = style.filter(|_| is_shown && is_ready) {
             let count = source.count.try_into().unwrap_or(u32::MAX);
             let layout = RecordLayout { has_colors: source.has_colors, ..default() };
             clouds.push(ParticleCloud { entity, style, count, layout, is_local: true });

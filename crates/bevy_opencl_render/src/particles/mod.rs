@@ -7,6 +7,7 @@ mod buffers;
 mod errand;
 mod extract;
 mod from_buffer;
+mod loaded_style;
 mod queue;
 mod sort;
 mod splats;
@@ -25,6 +26,7 @@ use bevy_opencl_ecs::{ClKernel, ClPostUpdate, ClProgram, ClSystems, any_or_just_
 pub use extract::DrawsParticles;
 pub(crate) use extract::extract_entities;
 pub use from_buffer::ClParticles;
+pub use loaded_style::LoadedStyle;
 pub use splats::Rasterizer;
 pub use stream::{OpenParticles, ParticleCloud, ParticleWriter, RecordLayout};
 pub use views::ParticleViews;

@@ -48,13 +48,17 @@ pub struct RecordLayout {
     pub has_motion: bool,
     /// A record has a colour as four 16-bit floats, a size, and 32 random bits.
     pub has_look: bool,
+    /// One record has a unit quaternion, and the next a positive scale on three axes. A mesh takes
+    /// them in place of the style's facing and rotations; other geometry ignores them.
+    pub has_pose: bool,
 }
 
 impl ParticleCloud {
     /// The records of each particle.
     pub fn stride(&self) -> u32 {
-        let RecordLayout { has_motion, has_look, .. } = self.layout;
-        1 + u32::from(has_motion) + u32::from(has_look) + self.style.trail_points()
+        let RecordLayout { has_motion, has_look, has_pose, .. } = self.layout;
+        let extras = u32::from(has_motion) + u32::from(has_look) + 2 * u32::from(has_pose);
+        1 + extras + self.style.trail_points()
     }
 }
 

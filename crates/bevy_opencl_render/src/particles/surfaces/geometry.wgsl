@@ -18,6 +18,8 @@ struct Corner {
     position: vec3<f32>,
     // The right, the top and the front of its surface.
     axes: mat3x3<f32>,
+    // How a mesh is scaled along those, apart from its width.
+    proportions: vec3<f32>,
     uv: vec2<f32>,
     // From -1 to 1 between the edges. For a band, y is instead 1 at a live point and 0 at a dead one.
     offset: vec2<f32>,
@@ -95,6 +97,16 @@ fn axes_of(cloud: Cloud, particle: Particle) -> mat3x3<f32> {
     return mat3x3(right, top, cross(right, top));
 }
 
+fn axes_of_pose(cloud: Cloud, rotation: vec4<f32>) -> mat3x3<f32> {
+    let q = rotation.xyz;
+    let straight = 2.0 * rotation.w * rotation.w - 1.0;
+    let own_right = 2.0 * (q.x * q + rotation.w * vec3(0.0, q.z, -q.y)) + vec3(straight, 0.0, 0.0);
+    let own_top = 2.0 * (q.y * q + rotation.w * vec3(-q.z, 0.0, q.x)) + vec3(0.0, straight, 0.0);
+    let right = direction_or(vec4(own_right, 0.0) * cloud.rows, own_right);
+    let top = direction_or(vec4(own_top, 0.0) * cloud.rows, own_top);
+    return mat3x3(right, top, cross(right, top));
+}
+
 fn in_frame(cloud: Cloud, particle: Particle, uv: vec2<f32>) -> vec2<f32> {
     let frames = styles[cloud.style].frames;
     let count = frames.x * frames.y;
@@ -109,20 +121,30 @@ fn solid_corner(cloud: Cloud, nth: u32, place: vec3<f32>, uv: vec2<f32>) -> Corn
     if nth >= cloud.count {
         return out;
     }
-    let particle = particle_at(cloud, in_order(cloud, nth));
+    let index = in_order(cloud, nth);
+    let particle = particle_at(cloud, index);
     if !particle.is_alive {
         return out;
     }
     let width = width_of(cloud, particle);
+    out.proportions = vec3(1.0, styles[cloud.style].aspect, 1.0);
+#ifdef POSED
+    // A mesh has no trail, so its pose comes last.
+    let end = cloud.first_record + (index + 1u) * cloud.stride;
+    out.axes = axes_of_pose(cloud, bitcast<vec4<f32>>(records[end - 2u]));
+    out.proportions *= bitcast<vec3<f32>>(records[end - 1u].xyz);
+    let stretch = 0.0;
+#else
+    out.axes = axes_of(cloud, particle);
     let stretch = length(particle.velocity) * styles[cloud.style].front_and_stretch.w;
-    var size = vec3(width, width * styles[cloud.style].aspect + stretch, width);
+#endif
+    var size = width * out.proportions + vec3(0.0, stretch, 0.0);
     out.coverage = 1.0;
 #ifndef AS_MESH
     let widened = max(size.xy, vec2(max(least_width(particle.position), 1e-18)));
     out.coverage = size.x * size.y / (widened.x * widened.y);
     size = vec3(widened, width);
 #endif
-    out.axes = axes_of(cloud, particle);
     out.position = particle.position + out.axes * (place * size - vec3(0.0, 0.5 * stretch, 0.0));
     out.uv = in_frame(cloud, particle, uv);
     out.offset = 2.0 * place.xy;

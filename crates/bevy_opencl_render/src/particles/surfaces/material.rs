@@ -3,6 +3,8 @@
 use bevy::prelude::*;
 use bevy_opencl_style::{ParticleBlend, ParticleGeometry, ParticleStyle};
 
+use crate::ParticleCloud;
+
 /// The quads or the segments of a band that one instance draws. It matches `geometry.wgsl`.
 pub(super) const PER_INSTANCE: u32 = 64;
 
@@ -22,6 +24,9 @@ pub(super) struct Shading {
     pub is_textured: bool,
     pub is_soft: bool,
     pub is_lit: bool,
+    pub is_posed: bool,
+    /// No fragment is discarded, so depth is tested early and shadow maps need no fragment shader.
+    pub is_whole: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -41,7 +46,8 @@ pub(super) enum Blend {
 }
 
 impl Material {
-    pub fn of(style: &ParticleStyle, can_be_soft: bool, can_be_lit: bool) -> Self {
+    pub fn of(cloud: &ParticleCloud, can_be_soft: bool, can_be_lit: bool) -> Self {
+        let style = &*cloud.style;
         let (shape, mesh) = match &style.geometry {
             ParticleGeometry::Quad => (Shape::Quad, None),
             ParticleGeometry::Mesh(mesh) => {
@@ -68,6 +74,8 @@ impl Material {
             is_textured: texture.is_some(),
             is_soft: can_be_soft && style.softness > 0.0 && blend != Blend::Solid,
             is_lit,
+            is_posed: cloud.layout.has_pose && shape == Shape::Mesh,
+            is_whole: style.blend == ParticleBlend::Opaque && shape == Shape::Mesh,
         };
         Self { shading, texture, mesh }
     }

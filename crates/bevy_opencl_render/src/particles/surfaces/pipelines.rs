@@ -135,6 +135,8 @@ impl Pipelines {
             ("TEXTURED", shading.is_textured),
             ("SOFT", shading.is_soft),
             ("LIT", shading.is_lit),
+            ("POSED", shading.is_posed),
+            ("WHOLE", shading.is_whole),
             ("SHADOW_MAP", target.format.is_none()),
             ("SRGB_OUTPUT", target.spaces[0]),
             ("OKLAB_OUTPUT", target.spaces[1]),
@@ -160,7 +162,9 @@ impl Pipelines {
             buffers.push(vertices.0.get_layout(&wanted)?);
             primitive.topology = *topology;
             primitive.strip_index_format = index_format.filter(|_| topology.is_strip());
-            primitive.cull_mode = target.format.and(Some(Face::Back));
+            // A flat flake casts a shadow from either side.
+            primitive.cull_mode =
+                (target.format.is_some() || shading.is_posed).then_some(Face::Back);
         }
         let color = |format| {
             Some(ColorTargetState {
@@ -178,7 +182,7 @@ impl Pipelines {
                 buffers,
                 ..default()
             },
-            fragment: Some(FragmentState {
+            fragment: (target.format.is_some() || !shading.is_whole).then(|| FragmentState {
                 shader: if shading.is_lit { &self.lit_shader } else { &self.shader }.clone(),
                 shader_defs: defs,
                 targets: target.format.into_iter().map(color).collect(),

@@ -90,7 +90,7 @@ impl Queue<'_, '_> {
         });
         let entries = clouds.into_iter().map(|shown| Entry {
             shown,
-            material: Material::of(&shown.placed.cloud.style, true, lighting.is_some()),
+            material: Material::of(&shown.placed.cloud, true, lighting.is_some()),
             distance: ranges.distance(&shown.transform.translation.into()),
         });
         let (mut solids, entries): (Vec<_>, _) =
@@ -125,7 +125,7 @@ impl Queue<'_, '_> {
         clouds.first()?;
         let entries = clouds.into_iter().map(|shown| Entry {
             shown,
-            material: Material::of(&shown.placed.cloud.style, false, false),
+            material: Material::of(&shown.placed.cloud, false, false),
             distance: shown.transform.translation.z,
         });
         let others = phase.items.values().map(|item| item.sort_key.0);
@@ -164,7 +164,7 @@ impl Queue<'_, '_> {
                 Plan { views, target: Target::SHADOW_MAP, batches, runs: Vec::new(), liquid: None };
             let entries =
                 casters.clone().filter(|shown| shown.layers.intersects(&layers)).map(|shown| {
-                    let mut material = Material::of(&shown.placed.cloud.style, false, false);
+                    let mut material = Material::of(&shown.placed.cloud, false, false);
                     material.shading.blend = Blend::Solid;
                     Entry { shown, material, distance: 0.0 }
                 });

@@ -110,7 +110,7 @@ fn vertex(in: Vertex) -> Fragment {
     out.right = corner.axes[0];
     out.top = corner.axes[1];
 #ifdef MESH_NORMALS
-    out.front = corner.axes * (in.normal / vec3(1.0, max(styles[cloud.style].aspect, 1e-6), 1.0));
+    out.front = normalize(corner.axes * (in.normal / max(corner.proportions, vec3(1e-6))));
 #else
     out.front = corner.axes[2];
 #endif
@@ -171,9 +171,11 @@ fn finished(in: Fragment, sample: Sample) -> vec4<f32> {
 #endif
 
 #ifdef IS_SOLID
+#ifndef WHOLE
     if share == 0.0 || color.a < in.limit {
         discard;
     }
+#endif
     return vec4(color.rgb, 1.0);
 #else ifdef IS_PREMULTIPLIED
     return vec4(color.rgb, min(color.a, 1.0)) * share;
