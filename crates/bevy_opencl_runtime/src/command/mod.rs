@@ -4,7 +4,7 @@ mod action;
 mod activity;
 mod event;
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 pub use action::{Access, RawHandles};
 pub(crate) use action::{Action, Planned, Read};
@@ -14,7 +14,8 @@ pub use event::Event;
 
 use crate::{
     Area, Args, Buffer, BufferSlice, Context, Error, HostData, Kernel, NdRange, Planner, Result,
-    UntypedBuffer, memory::HostBytes,
+    UntypedBuffer,
+    memory::{HostBytes, Region, range_within},
 };
 
 /// One piece of work for a [`Queue`](crate::Queue). It keeps what it uses alive until it has run.
@@ -95,6 +96,23 @@ impl Command {
         Error::require(size <= room, format_args!("{size} bytes do not fit in {room}"))?;
         target.extent.bytes.end = size;
         Ok(Action::Copy(Box::new([source, target])).into())
+    }
+
+    /// Copies some `bytes` of a buffer to another, from its byte `first` on, whatever their types.
+    pub fn copy_byte_range(
+        source: &UntypedBuffer,
+        bytes: Range<usize>,
+        target: &UntypedBuffer,
+        first: usize,
+    ) -> Result<Self> {
+        let part = |buffer: &UntypedBuffer, bytes| -> Result<Region> {
+            let message = format_args!("{buffer:?} is an image, which has no ranges of bytes");
+            Error::require(buffer.layout().is_none(), message)?;
+            let extent = range_within(bytes, buffer.byte_len())?.into();
+            Ok(Region { buffer: buffer.clone(), extent })
+        };
+        let end = first.saturating_add(bytes.len());
+        Ok(Action::Copy(Box::new([part(source, bytes)?, part(target, first..end)?])).into())
     }
 
     /// Copies between areas that are equally long. Two images need equal formats and boxes.

@@ -29,6 +29,17 @@ fn transfers_move_exactly_their_ranges() {
 }
 
 #[test]
+fn a_range_of_bytes_is_copied_between_types() {
+    let (rig, words) = (Rig::new(), Buffer::<u32>::zeroed(4));
+    let floats = Buffer::from_vec(vec![Vec4::new(1., 2., 3., 4.)]);
+    let copy =
+        |bytes, first| Command::copy_byte_range(floats.untyped(), bytes, words.untyped(), first);
+    rig.run(vec![copy(4..12, 8).unwrap(), copy(0..0, 0).unwrap()]);
+    assert_eq!(rig.read(&words), [0., 0., 2., 3.].map(f32::to_bits));
+    assert_eq!(copy(4..12, 12).err(), Some(Error::OutOfRange { start: 12, end: 20, len: 16 }));
+}
+
+#[test]
 fn downloads_are_viewed_only_as_compatible_types() {
     let data = Rig::new().queue.read(&Buffer::from_vec(vec![Vec4::new(1., 2., 3., 4.)])).unwrap();
     assert_eq!(data.slice::<f32>().unwrap(), [1., 2., 3., 4.]);
