@@ -16,8 +16,12 @@ pub fn matter_app(spacing: f32) -> App {
 
 pub fn weightless_app(spacing: f32) -> App {
     let mut app = matter_app(spacing);
-    settings(&mut app).gravity = Vec3::ZERO;
+    set_gravity(&mut app, Vec3::ZERO);
     app
+}
+
+pub fn set_gravity(app: &mut App, gravity: Vec3) {
+    app.world_mut().resource_mut::<SimGravity>().set(gravity).unwrap();
 }
 
 pub fn settings(app: &mut App) -> Mut<'_, MatterSettings> {

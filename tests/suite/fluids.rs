@@ -67,9 +67,9 @@ fn a_basin_sloshes_with_the_period_of_a_gravity_wave() {
     let (mut app, size) = (matter_app(0.05), vec3(1.2, 0.5, 0.2));
     app.tank(Vec3::ZERO, size);
     let water = app.fill_box(Fluid::water(), Vec3::ZERO, size);
-    settings(&mut app).gravity.x = 1.0;
+    set_gravity(&mut app, vec3(1.0, -GRAVITY, 0.0));
     app.steps(20);
-    settings(&mut app).gravity.x = 0.0;
+    set_gravity(&mut app, vec3(0.0, -GRAVITY, 0.0));
     let sways = Vec::from_iter(
         (0..150).map(|_| mean(&after(&mut app, 1, water), |it| it.position.x) - 0.6),
     );
@@ -108,7 +108,7 @@ fn a_viscous_film_runs_down_a_slope_at_nusselts_speed() {
     let (mut app, viscosity, depth, pull) = (matter_app(0.05), 200.0, 0.4, 0.5);
     app.tank(Vec3::ZERO, vec3(100.0, 1.0, 100.0));
     // Walls and their drag are too far to be felt in the middle, and the fluid is too slow to slump.
-    settings(&mut app).gravity = vec3(pull, -0.3, 0.0);
+    set_gravity(&mut app, vec3(pull, -0.3, 0.0));
     let fluid = Fluid { viscosity, surface_tension: 0.0, ..Fluid::water() };
     let film = app.fill_box(fluid, vec3(5.0, 0.0, 5.0), vec3(1.6, depth, 1.6));
     let mut middle = after(&mut app, 50, film);

@@ -69,7 +69,7 @@ fn a_grain_holds_on_a_slope_up_to_its_static_friction_and_then_slides_by_the_kin
         let grains = Grains { static_friction: 0.6, kinetic_friction: 0.3, ..Grains::sand() };
         let grain = scatter(&mut app, grains, [[Vec3::Y * 0.03, Vec3::ZERO]]);
         app.steps(20);
-        settings(&mut app).gravity.x = steepness * GRAVITY;
+        set_gravity(&mut app, vec3(steepness * GRAVITY, -GRAVITY, 0.0));
         let speed = after(&mut app, 60, grain)[0].velocity.x;
         assert_near(speed, if slides { (steepness - 0.3) * GRAVITY } else { 0.0 }, 0.01);
     }
@@ -137,7 +137,7 @@ fn a_pile_that_is_suddenly_crushed_recovers_without_bursting() {
     let sand = Grains { static_friction: 0.1, kinetic_friction: 0.1, ..Grains::sand() };
     let sand = app.fill_box(sand, Vec3::ZERO, size);
     app.steps(10);
-    settings(&mut app).gravity *= 12.0;
+    set_gravity(&mut app, Vec3::NEG_Y * 12.0 * GRAVITY);
     for _ in 0..30 {
         assert_below(2.0 * mean(&after(&mut app, 5, sand), height), size.y);
     }

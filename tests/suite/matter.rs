@@ -376,9 +376,9 @@ fn bad_input_is_refused_by_name_and_the_rest_runs_on() {
         &["Transform"],
     );
     refuses(&|app| app.spawn(MatterProbe::Sphere(Sphere::new(-1.0))), &["MatterProbe"]);
-    settings(&mut app).gravity = Vec3::NAN;
+    settings(&mut app).spacing = Some(f32::NAN);
     app.steps(1);
-    app.expect_error(&["MatterSettings.gravity"]);
+    app.expect_error(&["MatterSettings.spacing"]);
     let [survivor] = after(&mut app, 1, good)[..] else { panic!("one particle was added") };
     assert_near(survivor.position.x, 29.0 / 60.0, 1e-3);
 }

@@ -1,6 +1,6 @@
 //! Repeatability and snapshots of fluids and grains.
 
-use bevy::{prelude::*, time::TimeUpdateStrategy};
+use bevy::{ecs::entity_disabling::Disabled, prelude::*, time::TimeUpdateStrategy};
 use bevy_opencl::{
     physics::{MatterParticle, SnapshotError},
     prelude::*,
@@ -104,6 +104,20 @@ fn a_snapshot_that_spawns_its_entities_meets_a_moving_collider_from_the_first_st
     let (snapshot, mut second) = (save(&mut first.0), start(20));
     simulation(&mut second.0).restore(snapshot);
     assert!(push(&mut first, 21..=30) == push(&mut second, 21..=30));
+}
+
+#[test]
+fn a_disabled_material_is_saved_by_name_and_restored_in_place() {
+    let mut app = weightless_app(0.05);
+    let drop = scatter(&mut app, (Fluid::water(), Name::new("drop")), [[Vec3::ZERO, Vec3::X]]);
+    let moved_on = after(&mut app, 1, drop)[0].position.x + 1.0 / 60.0;
+    app.world_mut().entity_mut(drop).insert(Disabled);
+    let snapshot = save(&mut app);
+    simulation(&mut app).restore(snapshot);
+    app.steps(1);
+    app.world_mut().entity_mut(drop).remove::<Disabled>();
+    assert_near(after(&mut app, 1, drop)[0].position.x, moved_on, 1e-3);
+    assert_eq!(app.world_mut().query::<&Fluid>().iter(app.world()).count(), 1);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod envelope;
 mod lagged;
 mod matter;
 mod nbody;
+mod packing;
 mod program;
 mod replies;
 mod schedule;

@@ -11,6 +11,7 @@ use super::{
     MatterFull, MatterNozzle,
     lattice::{Lattice, Row, volume_of},
     orders::{Order, check_velocity},
+    simulation::Slot,
     step::Stepper,
     store::Store,
 };
@@ -111,12 +112,13 @@ impl Stepper<'_, '_> {
         velocity: Vec3,
         stack: &mut Stack,
     ) -> Result<(), ClErrorKind> {
-        self.check_room(order, volume_of(shape) * 0.8)?;
+        let volume = volume_of(shape);
+        self.check_room(order, volume * 0.8)?;
         let (lattice, to_world) = (self.lattice_of(order), self.to_world(order)?);
         let rows = lattice.fill(shape)?;
         let rule = format_args!("large enough for a particle {} m across", self.simulation.spacing);
         let count: f64 = rows.iter().map(|row| f64::from(row.count)).sum();
-        let is_faithful = (1.0..=1.5 * volume_of(shape) + 8.0).contains(&count);
+        let is_faithful = (1.0..=1.5 * volume + 8.0).contains(&count);
         ClErrorKind::require(is_faithful, "MatterFill", rule, format_args!("too thin"))?;
 
         let rows = rows.into_iter().map(|row| (placed(row, to_world), velocity)).collect();
@@ -135,8 +137,9 @@ impl Stepper<'_, '_> {
         let radius = f64::from(radius / scale.spacing);
         let length = f64::from(speed * scale.step / scale.spacing);
         self.check_room(order, 2.5 * radius * radius * length.max(0.5))?;
-        let (radius, pitch) = lattice.nozzle(radius);
-        let poured = &mut self.simulation.slots[order.slot].poured;
+        let Slot { poured, discs, .. } = &mut self.simulation.slots[order.slot];
+        discs.take_if(|(known, _)| *known != radius);
+        let (_, (radius, pitch)) = *discs.get_or_insert_with(|| (radius, lattice.nozzle(radius)));
         let (before, after) = (*poured, *poured + length / pitch);
         // Layers repeat after two.
         *poured = after % 2.0;
@@ -207,7 +210,7 @@ impl Stepper<'_, '_> {
             self.commands.trigger(MatterFull { entity: order.entity, refused: count.into() });
             return Err(error);
         }
-        let gravity = self.simulation.settings.gravity.as_dvec3();
+        let gravity = self.gravity.get().as_dvec3();
         let ends = |(row, _): &(Row, _)| {
             [0, row.count - 1].map(|nth| row.start + row.stride * f64::from(nth))
         };

@@ -4,14 +4,10 @@ use bevy::prelude::*;
 use bevy_opencl_ecs::ClErrorKind;
 use bevy_opencl_world::{FixedStepCollisions, SimLayers};
 
-use super::pace::STANDARD_GRAVITY;
-
 /// What all fluids and grains have in common. They are one simulation, so they all meet.
 #[derive(Resource, Reflect, Clone, Debug, PartialEq)]
 #[reflect(Resource, Default, Clone, Debug, PartialEq)]
 pub struct MatterSettings {
-    /// In m/s².
-    pub gravity: Vec3,
     /// Each particle stands for a cube with this side, from 0.0001 to 100 m. `None` makes the first
     /// fills about 100,000 particles on a GPU, and 4,000 on a CPU. It is read whenever there are no
     /// particles.
@@ -24,8 +20,7 @@ pub struct MatterSettings {
 
 impl Default for MatterSettings {
     fn default() -> Self {
-        let gravity = Vec3::NEG_Y * STANDARD_GRAVITY;
-        Self { gravity, spacing: None, capacity: 16_000_000, substeps: None }
+        Self { spacing: None, capacity: 16_000_000, substeps: None }
     }
 }
 
@@ -36,8 +31,7 @@ impl MatterSettings {
     pub(super) fn validate(&self) -> Result<(), ClErrorKind> {
         let require = ClErrorKind::require_range;
         let substeps = 1.0..=super::pace::MOST_SUBSTEPS as f32;
-        require("gravity", self.gravity.to_array().to_vec(), -1e4..=1e4)
-            .and(require("spacing", Vec::from_iter(self.spacing), Self::SPACINGS))
+        require("spacing", Vec::from_iter(self.spacing), Self::SPACINGS)
             .and(require("capacity", vec![self.capacity as f32], 0.0..=Self::MOST_PARTICLES as f32))
             .and(require("substeps", Vec::from_iter(self.substeps.map(|n| n as f32)), substeps))
             .map_err(|error| error.within("MatterSettings"))

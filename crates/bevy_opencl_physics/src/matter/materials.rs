@@ -2,11 +2,11 @@
 
 use bevy::prelude::*;
 use bevy_opencl_ecs::ClErrorKind;
-use bevy_opencl_world::SimLayers;
+use bevy_opencl_world::{SimGravity, SimLayers};
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
-use super::{Matter, MatterFill, pace::STANDARD_GRAVITY};
+use super::{Matter, MatterFill};
 
 /// The greatest viscosity that is stable, times a substep, over a spacing squared.
 pub(super) const MOST_VISCOSITY: f32 = 0.07;
@@ -168,12 +168,11 @@ impl DeviceMaterial {
 
 impl Material {
     pub fn of(fluid: Option<&Fluid>, grains: Option<&Grains>) -> Result<Self, ClErrorKind> {
-        let material = match (fluid, grains) {
-            (Some(fluid), None) => Self::Fluid(*fluid),
-            (None, Some(grains)) => Self::Grains(*grains),
-            _ => return Err(ClErrorKind::invalid("Matter", "needs one of `Fluid` and `Grains`")),
-        };
-        material.validate().map(|()| material)
+        match (fluid, grains) {
+            (Some(fluid), None) => Ok(Self::Fluid(*fluid)),
+            (None, Some(grains)) => Ok(Self::Grains(*grains)),
+            _ => Err(ClErrorKind::invalid("Matter", "needs one of `Fluid` and `Grains`")),
+        }
     }
 
     pub fn validate(&self) -> Result<(), ClErrorKind> {
@@ -215,7 +214,7 @@ impl Material {
     /// In m²/s.
     pub fn kinematic_viscosity(&self, spacing: f32) -> f32 {
         let Self::Fluid(fluid) = self else { return 0.0 };
-        let unit = spacing * (STANDARD_GRAVITY * spacing).sqrt();
+        let unit = spacing * (SimGravity::STANDARD * spacing).sqrt();
         fluid.viscosity / fluid.density + fluid.thickness * unit
     }
 
@@ -252,7 +251,7 @@ impl Material {
                     // A wall half a spacing away, where its share is 0.15.
                     wall_drag: 2.0 / 0.15 * viscosity,
                     tension: if tension > LEAST_TENSION * gravity * dt { tension } else { 0.0 },
-                    vorticity: fluid.vorticity * (STANDARD_GRAVITY / spacing).sqrt() * dt,
+                    vorticity: fluid.vorticity * (SimGravity::STANDARD / spacing).sqrt() * dt,
                     ..common
                 }
             }

@@ -32,7 +32,7 @@ pub use saving::MatterSaved;
 pub use simulation::MatterSimulation;
 pub use snapshot::MatterSnapshot;
 
-use crate::schedule::{Domain, Stage, Turn, report};
+use crate::schedule::{Domain, PhysicsStep, Stage, Turn, report};
 
 pub(crate) fn plugin(app: &mut App) {
     program::plugin(app);
@@ -43,9 +43,10 @@ pub(crate) fn plugin(app: &mut App) {
         simulation::follow_entities,
         (saving::restore.pipe(report), ApplyDeferred).chain().run_if(wants_restoring),
     );
-    let frame = (
-        loads::open.run_if(has_steps),
-        step::step,
+    let is_running = |orders: Res<orders::Orders>| orders.0.is_some();
+    let begin = (loads::open.run_if(has_steps), step::begin);
+    let end = (
+        step::end,
         loads::send.pipe(report).run_if(has_steps),
         probe::send.pipe(report),
         download::send.pipe(report),
@@ -55,6 +56,7 @@ pub(crate) fn plugin(app: &mut App) {
     app.init_resource::<MatterSettings>()
         .init_resource::<MatterSimulation>()
         .init_resource::<loads::Loads>()
+        .init_resource::<orders::Orders>()
         .init_resource::<program::Program>()
         .init_resource::<step::Tables>()
         .add_observer(simulation::empty_if_reset)
@@ -72,10 +74,18 @@ pub(crate) fn plugin(app: &mut App) {
         )
         .add_systems(
             ClPostUpdate,
-            frame
+            begin
                 .chain_ignore_deferred()
                 .run_if(is_in_use)
-                .in_set(Turn(Stage::End, Domain::Matter)),
+                .in_set(Turn(Stage::Begin, Domain::Matter)),
+        )
+        .add_systems(
+            PhysicsStep,
+            step::step.run_if(is_running).in_set(Turn(Stage::Step, Domain::Matter)),
+        )
+        .add_systems(
+            ClPostUpdate,
+            end.chain_ignore_deferred().run_if(is_in_use).in_set(Turn(Stage::End, Domain::Matter)),
         );
     #[cfg(feature = "render")]
     {

@@ -35,6 +35,10 @@ pub(super) struct Order {
     pub added: Vec<[Vec3; 2]>,
 }
 
+/// This frame's, while matter is running.
+#[derive(Resource, Default)]
+pub(super) struct Orders(pub Option<Vec<Order>>);
+
 pub(super) fn check_velocity(field: &str, velocity: Vec3) -> Result<(), ClErrorKind> {
     ClErrorKind::require_range(field, velocity.to_array(), -FASTEST..=FASTEST)
 }

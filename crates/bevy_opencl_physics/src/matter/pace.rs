@@ -1,23 +1,13 @@
 //! Chooses the substeps, from what earlier steps measured.
-//!
-//! A step always uses the tally of the step [`LAG`] before it, however early that arrived, so the
-//! choice does not depend on timing.
-
-use std::{
-    collections::VecDeque,
-    sync::{Arc, OnceLock},
-};
 
 use bevy::prelude::*;
-use bevy_opencl_world::SimClock;
+use bevy_opencl_world::SimGravity;
 use serde::{Deserialize, Serialize};
 
 use super::materials::{MOST_VISCOSITY, Material};
+use crate::lagged::Lagged;
 
-pub(super) const STANDARD_GRAVITY: f32 = 9.81;
 pub(super) const MOST_SUBSTEPS: u32 = 256;
-/// Snapshots hold this many tallies.
-pub(super) const LAG: usize = SimClock::MOST_IN_FLIGHT as usize;
 /// These match `reports.clh` and `state.clh`.
 pub(super) const SAMPLES: usize = 4096;
 const SAMPLE_SCALE: f32 = (1 << 18) as f32;
@@ -84,7 +74,7 @@ pub(super) struct Scale {
 impl Scale {
     /// Of a fall through half a spacing.
     pub fn unit_speed(self) -> f32 {
-        (STANDARD_GRAVITY * self.spacing).sqrt()
+        (SimGravity::STANDARD * self.spacing).sqrt()
     }
 
     pub fn top_speed(self) -> f32 {
@@ -103,7 +93,7 @@ impl Scale {
     }
 
     fn fewest_substeps(self) -> f32 {
-        self.substeps_for_column(STANDARD_GRAVITY * LEAST_DEPTH * self.spacing, true)
+        self.substeps_for_column(SimGravity::STANDARD * LEAST_DEPTH * self.spacing, true)
     }
 
     fn substeps_for(self, material: &Material, lightest: f32) -> f32 {
@@ -113,8 +103,6 @@ impl Scale {
     }
 }
 
-pub(super) type PendingTally = Arc<OnceLock<Tally>>;
-
 #[derive(Clone, Default)]
 pub(super) struct Pace {
     pub substeps: u32,
@@ -122,25 +110,10 @@ pub(super) struct Pace {
     pub demand: f32,
     /// Counts the substeps with surface tension.
     pub stirred: u16,
-    /// The oldest first.
-    pub pending: VecDeque<PendingTally>,
+    pub tallies: Lagged<Tally>,
 }
 
 impl Pace {
-    /// The tally that the next step goes by, or `None` if it has not arrived.
-    pub fn take_tally(&mut self) -> Option<Tally> {
-        if self.pending.len() < LAG {
-            return Some(Tally::default());
-        }
-        // One that nothing else holds was lost with its frame.
-        let is_settled = |it: &mut PendingTally| it.get().is_some() || Arc::get_mut(it).is_some();
-        Some(self.pending.pop_front_if(is_settled)?.get().cloned().unwrap_or_default())
-    }
-
-    pub fn arrived(&self) -> impl DoubleEndedIterator<Item = &Tally> {
-        self.pending.iter().filter_map(|tally| tally.get())
-    }
-
     pub fn choose(&mut self, tally: &Tally, scale: Scale, materials: &[Material]) {
         let fewest = scale.fewest_substeps();
         let most = (8.0 * fewest).max(16.0);

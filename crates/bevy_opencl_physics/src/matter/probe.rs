@@ -104,8 +104,8 @@ pub(super) fn send(
     }
     // Materials can have gone since the last step.
     stepper.upload_materials()?;
-    let Stepper { simulation, queue, program, tables: shared, .. } = &mut stepper;
-    let (up, spacing) = ((-simulation.settings.gravity).normalize_or(Vec3::Y), simulation.spacing);
+    let Stepper { simulation, queue, program, tables: shared, gravity, .. } = &mut stepper;
+    let (up, spacing) = ((-gravity.get()).normalize_or(Vec3::Y), simulation.spacing);
     let heights = Vec::from_iter(rows.iter().map(|row| row.center.xyz().dot(up)));
     let answers = tables.1.fit(queue, rows.len() * WORDS).clone();
     queue.enqueue(ClCommand::clear(&answers))?;

@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use bevy::prelude::*;
 use bevy_opencl_ecs::{ClErrorKind, KernelArgs, algorithms::GridCells};
+use bevy_opencl_world::SimGravity;
 
-use super::{
-    loads::Loads, materials::DeviceMaterial, pace::STANDARD_GRAVITY, step::Stepper, store::Store,
-};
+use super::{loads::Loads, materials::DeviceMaterial, step::Stepper, store::Store};
 
 /// Compression relaxes over this many times the speed of a spacing a substep, over gravity, which
 /// is about the period of sound in the depth that the substeps suit.
@@ -16,21 +15,17 @@ const RELAXATION_TIME: f32 = 0.012;
 const NEAR_ITEMS_PER_UNIT: u32 = 512;
 
 impl Stepper<'_, '_> {
-    /// Takes these `substeps` of a step, which spans `phases` of the colliders' motion. The first
-    /// round also removes what is doomed.
+    /// Takes these `substeps` of a step. The first round also removes what is doomed.
     pub(super) fn round(
         &mut self,
         substeps: Range<u32>,
-        phases: Vec2,
         doomed_count: Option<u32>,
         loads: &Loads,
     ) -> Result<(), ClErrorKind> {
         let (simulation, len) = (&*self.simulation, substeps.end - substeps.start);
         let all = simulation.pace.substeps;
         let has_tension = self.used_rows().any(|row| row.tension > 0.0);
-        let between = |from, to| {
-            [from, to].map(|at: u32| phases.x.lerp(phases.y, at as f32 / all as f32)).into()
-        };
+        let between = |from: u32, to: u32| vec2(from as f32, to as f32) / all as f32;
         self.list_neighbors(len, doomed_count)?;
         if has_tension {
             self.pull_surface(len)?;
@@ -68,7 +63,7 @@ impl Stepper<'_, '_> {
             .with("doomed", tables.doomed.buffer())
             .with("doomed_count", doomed_count.unwrap_or(0))
             .with("tally", &tables.tally);
-        world.add_fixed_to(&mut key);
+        world.add_step_to(&mut key);
         program.launch(queue, "key_matter", count, &key)?;
         queue.enqueue(store.cells.sort(count as usize, key_count)?)?;
 
@@ -123,7 +118,7 @@ impl Stepper<'_, '_> {
         .with("materials", &self.tables.materials);
         let find = (args.clone().with("homes", &store.now.homes))
             .with("pace", self.simulation.spacing / self.substep())
-            .with("weight", self.simulation.settings.gravity.length() * self.substep())
+            .with("weight", self.gravity.get().length() * self.substep())
             .with("substeps_taken", u32::from(self.simulation.pace.stirred));
         self.program.launch(&mut self.queue, "find_lacks", count, &find)?;
         let args = args.with("pulls", &store.spare.origins);
@@ -145,7 +140,7 @@ impl Stepper<'_, '_> {
             .with("rooms", &store.spare.strains)
             .with("near", &store.cells.keys)
             .with("tally", &self.tables.tally);
-        self.world.add_fixed_to(&mut args);
+        self.world.add_step_to(&mut args);
         self.program.launch(&mut self.queue, "find_room", count, &args)
     }
 
@@ -166,7 +161,7 @@ impl Stepper<'_, '_> {
             .with("pace", pace)
             .with("strains", &store.now.strains)
             .with("is_varied", u32::from(kinds.grains || starts_step))
-            .with("relaxation", (dt * STANDARD_GRAVITY / (RELAXATION_TIME * pace)).min(0.25));
+            .with("relaxation", (dt * SimGravity::STANDARD / (RELAXATION_TIME * pace)).min(0.25));
         self.program.launch(&mut self.queue, "press_fluid", count, &args)
     }
 
@@ -193,7 +188,7 @@ impl Stepper<'_, '_> {
             .with("is_reversed", u32::from(simulation.kinds().fluids || nth.is_multiple_of(2)))
             .with("pulls", &store.spare.origins)
             .with("has_pulls", u32::from(has_pulls))
-            .with("fall", simulation.settings.gravity * dt)
+            .with("fall", self.gravity.get() * dt)
             .with("pace", scale.spacing / dt)
             .with("gentle_speed", 2.0 * scale.unit_speed())
             .with("strains", &store.now.strains)
@@ -224,7 +219,7 @@ impl Stepper<'_, '_> {
             .with("moved", &store.now.positions)
             .with("pushed", &store.now.motions);
         loads.add_to(&mut args);
-        self.world.add_fixed_to(&mut args);
+        self.world.add_step_to(&mut args);
         let units = self.context.device().map_or(1, |device| device.compute_units());
         let items = self.simulation.len().min(units * NEAR_ITEMS_PER_UNIT);
         self.program.launch(&mut self.queue, "meet_world", items, &args)

@@ -1,19 +1,24 @@
 //! Takes snapshots of the running state, and puts them in its place.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use bevy::prelude::*;
-use bevy_opencl_ecs::{ClBuffer, ClCommand, ClErrorKind, KernelArgs};
+use bevy::{
+    ecs::{entity_disabling::Disabled, query::Allow},
+    prelude::*,
+};
+use bevy_opencl_ecs::{ClCommand, ClErrorKind, runtime::UntypedBuffer};
 
 use super::{
     Fluid, Grains, Matter, MatterFill, MatterSimulation, MatterSnapshot,
     materials::Material,
-    pace::Pace,
     snapshot::Header,
     step::Stepper,
     store::{FEWEST_IN_BULK, Store},
 };
-use crate::replies::Replies;
+use crate::{
+    packing::{pack, unpack},
+    replies::Replies,
+};
 
 /// What [`MatterSimulation::save`] delivers.
 #[derive(Event, Clone, Debug)]
@@ -35,38 +40,17 @@ impl MatterSimulation {
     }
 }
 
-impl Stepper<'_, '_> {
-    /// Copies each of the store's saved arrays to its place in `words`, or back.
-    fn transfer(
-        &mut self,
-        store: Option<&Store>,
-        header: &Header,
-        words: &ClBuffer<u32>,
-        is_saving: bool,
-    ) -> Result<(), ClErrorKind> {
-        let Some(Store { now, contacts, .. }) = store else { return Ok(()) };
-        let [positions, _, homes, motions, strains] = now.all();
-        let mut first = 0;
-        let arrays = [positions, homes, motions, strains, contacts[0].untyped()];
-        for (array, len) in arrays.into_iter().zip(header.lengths()) {
-            let count = u32::try_from(len)
-                .map_err(|_| ClErrorKind::invalid("MatterSnapshot", "is too large"))?;
-            let args = KernelArgs::new()
-                .with("count", count)
-                .with("source", if is_saving { array } else { words.untyped() })
-                .with("target", if is_saving { words.untyped() } else { array })
-                .with("first_source", if is_saving { 0 } else { first })
-                .with("first_target", if is_saving { first } else { 0 });
-            self.program.launch(&mut self.queue, "copy_words", count, &args)?;
-            first += len as u64;
-        }
-        Ok(())
+impl Store {
+    /// In the order of [`Header::lengths`].
+    fn saved_arrays(&self) -> [&UntypedBuffer; 5] {
+        let [positions, _, homes, motions, strains] = self.now.all();
+        [positions, homes, motions, strains, self.contacts[0].untyped()]
     }
 }
 
 pub(super) fn save(
     mut stepper: Stepper,
-    names: Query<&Name>,
+    names: Query<&Name, Allow<Disabled>>,
     replies: Res<Replies>,
 ) -> Result<(), ClErrorKind> {
     let simulation = &mut *stepper.simulation;
@@ -77,28 +61,19 @@ pub(super) fn save(
     for (entity, slot) in &simulation.slot_of {
         slots[*slot].1 = names.get(*entity).ok().map(|name| name.to_string());
     }
-    let Pace { substeps, demand, stirred, pending } = simulation.pace.clone();
-    let (spacing, next_id, doomed) =
-        (simulation.spacing, simulation.next_id, simulation.doomed.clone());
-    let mut header =
-        Header { spacing, next_id, substeps, demand, stirred, tallies: Vec::new(), doomed, slots };
+    let header = Arc::new(Header::new(simulation, slots));
     let words = stepper.context.buffer(header.lengths().iter().sum())?;
-    let store = stepper.simulation.store.clone();
-    stepper.transfer(store.as_ref(), &header, &words, true)?;
+    let arrays = simulation.store.iter().flat_map(Store::saved_arrays);
+    pack(&mut stepper.queue, arrays.zip(header.lengths()), &words)?;
     Ok(stepper.queue.enqueue(replies.read(&words, move |words| {
-        let words = words.into();
-        move |world: &mut World| {
-            // They were downloaded ahead of the particles.
-            header.tallies =
-                pending.iter().map(|it| it.get().cloned().unwrap_or_default()).collect();
-            world.trigger(MatterSaved(MatterSnapshot { header: Arc::new(header), words }));
-        }
+        let saved = MatterSaved(MatterSnapshot { header, words: words.into() });
+        move |world: &mut World| world.trigger(saved)
     }))?)
 }
 
 pub(super) fn restore(
     mut stepper: Stepper,
-    mut entities: Query<(Entity, Option<&Name>, &mut Matter)>,
+    mut entities: Query<(Entity, Option<&Name>, &mut Matter), Allow<Disabled>>,
 ) -> Result<(), ClErrorKind> {
     let is_built = stepper.program.is_built(&stepper.queue);
     let Some(MatterSnapshot { header, words }) =
@@ -106,26 +81,15 @@ pub(super) fn restore(
     else {
         return Ok(());
     };
-    let tallies = header.tallies.iter().map(|tally| Arc::new(OnceLock::from(tally.clone())));
     let mut restored = MatterSimulation {
-        slots: header.slots.iter().map(|(slot, _)| slot.clone()).collect(),
-        pace: Pace {
-            substeps: header.substeps,
-            demand: header.demand,
-            stirred: header.stirred,
-            pending: tallies.collect(),
-        },
-        spacing: header.spacing,
-        next_id: header.next_id,
-        doomed: header.doomed.clone(),
         settings: stepper.simulation.settings.clone(),
         wants_saving: stepper.simulation.wants_saving,
-        ..default()
+        ..header.simulation()
     };
     if header.count() > 0 {
         let store = Store::new(&stepper.context, header.count(), restored.kinds())?;
         let words = stepper.context.buffer_from(&*words)?;
-        stepper.transfer(Some(&store), &header, &words, false)?;
+        unpack(&mut stepper.queue, store.saved_arrays().into_iter().zip(header.lengths()), &words)?;
         stepper.queue.enqueue(ClCommand::copy_start(&store.now.positions, &store.now.origins)?)?;
         stepper.queue.enqueue(ClCommand::fill(&store.list_lengths, FEWEST_IN_BULK))?;
         restored.store = Some(store);

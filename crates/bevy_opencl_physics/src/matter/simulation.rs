@@ -45,6 +45,9 @@ pub(super) struct Slot {
     pub count: u32,
     /// The layers that its nozzle has poured.
     pub poured: f64,
+    /// Its nozzle's last radius in spacings, and what `Lattice::nozzle` gave for that.
+    #[serde(skip)]
+    pub discs: Option<(f64, (f64, f64))>,
 }
 
 impl MatterSimulation {
@@ -61,7 +64,7 @@ impl MatterSimulation {
     /// About how many particles lately had more neighbours than are listed: twice as many as at
     /// rest. They part gently, and momentum is not kept among them.
     pub fn crowded(&self) -> u32 {
-        self.pace.arrived().next_back().map_or(0, |tally| tally.crowded)
+        self.pace.tallies.arrived().next_back().map_or(0, |tally| tally.crowded)
     }
 
     /// The places in the buffers that are in use. Some may be empty.
@@ -100,6 +103,9 @@ impl MatterSimulation {
 
     fn enrol(&mut self, entity: Entity, material: Material) -> Result<&mut Slot, ClErrorKind> {
         let known = self.slot_of.get(&entity).and_then(|slot| self.slots[*slot].material);
+        if known != Some(material) {
+            material.validate()?;
+        }
         if known.is_none_or(|known| known.is_fluid() != material.is_fluid()) {
             self.retire(entity);
             let is_free = |slot: &Slot| slot.material.is_none() && slot.count == 0;
@@ -159,7 +165,7 @@ pub(super) fn publish_counts(
     entities: Query<(Entity, &mut Matter)>,
 ) {
     let mut counts = Vec::from_iter(simulation.slots.iter().map(|slot| slot.count));
-    for (slot, removed) in simulation.pace.arrived().flat_map(|tally| &tally.removed) {
+    for (slot, removed) in simulation.pace.tallies.arrived().flat_map(|tally| &tally.removed) {
         if let Some(count) = counts.get_mut(*slot) {
             *count = count.saturating_sub(*removed);
         }

@@ -5,12 +5,15 @@ use std::{fmt, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    MatterSettings,
-    pace::{LAG, MOST_SUBSTEPS, Tally},
+    MatterSettings, MatterSimulation,
+    pace::{MOST_SUBSTEPS, Pace, Tally},
     simulation::{SLOTS, Slot},
     store::{BLOCK, MOST_CONTACTS},
 };
-use crate::envelope::{self, SnapshotError, SnapshotHeader};
+use crate::{
+    envelope::{self, SnapshotError, SnapshotHeader},
+    lagged::Lagged,
+};
 
 /// Of a position, a home, a motion and a strain.
 const PARTICLE_WORDS: [usize; 4] = [4, 4, 4, 1];
@@ -25,18 +28,34 @@ pub struct MatterSnapshot {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Header {
-    pub spacing: f32,
-    pub next_id: u32,
-    pub substeps: u32,
-    pub demand: f32,
-    pub stirred: u16,
-    pub tallies: Vec<Tally>,
-    pub doomed: Vec<u32>,
+    spacing: f32,
+    next_id: u32,
+    // The format has the fields of `Pace` at this level, and RON cannot flatten a struct.
+    substeps: u32,
+    demand: f32,
+    stirred: u16,
+    tallies: Lagged<Tally>,
+    doomed: Vec<u32>,
     /// Each with its entity's name.
     pub slots: Vec<(Slot, Option<String>)>,
 }
 
 impl Header {
+    pub fn new(simulation: &MatterSimulation, slots: Vec<(Slot, Option<String>)>) -> Self {
+        let Pace { substeps, demand, stirred, tallies } = simulation.pace.clone();
+        let MatterSimulation { spacing, next_id, ref doomed, .. } = *simulation;
+        Self { spacing, next_id, substeps, demand, stirred, tallies, doomed: doomed.clone(), slots }
+    }
+
+    /// With no particles or entities yet.
+    pub fn simulation(&self) -> MatterSimulation {
+        let Self { spacing, next_id, substeps, demand, stirred, tallies, doomed, slots } =
+            self.clone();
+        let (pace, slots) = (Pace { substeps, demand, stirred, tallies }, slots.into_iter());
+        let slots = slots.map(|(slot, _)| slot).collect();
+        MatterSimulation { spacing, next_id, pace, doomed, slots, ..Default::default() }
+    }
+
     pub fn count(&self) -> usize {
         self.slots.iter().map(|(slot, _)| slot.count as usize).sum()
     }
@@ -66,7 +85,6 @@ impl SnapshotHeader for Header {
             && self.slots.first().is_none_or(|(slot, _)| slot.material.is_none())
             && self.slots.iter().all(|(slot, _)| (0.0..2.0).contains(&slot.poured))
             && self.substeps <= MOST_SUBSTEPS
-            && self.tallies.len() <= LAG
             && self.lengths().iter().sum::<usize>() == words.len();
         is_sound.then_some(()).ok_or_else(|| "its parts do not agree".to_owned())
     }

@@ -1,18 +1,18 @@
-//! The launches of a frame's steps.
+//! The launches of a step.
 
 use bevy::{ecs::system::SystemParam, prelude::*};
 use bevy_opencl_ecs::{
     ClBuffer, ClCommand, ClContext, ClErrorKind, ClQueue, ClTable, KernelArgs,
     algorithms::GridCells, runtime::HostData,
 };
-use bevy_opencl_world::{Placements, SimClock, SimWorld};
+use bevy_opencl_world::{Placements, SimClock, SimGravity, SimWorld};
 
 use super::{
     MatterSimulation,
     loads::Loads,
     materials::{DeviceMaterial, Material},
-    orders::Source,
-    pace::{PendingTally, SAMPLES, Scale, Tally, WORDS_BEFORE_REMOVED},
+    orders::{Orders, Source},
+    pace::{SAMPLES, Scale, Tally, WORDS_BEFORE_REMOVED},
     program::Program,
     simulation::SLOTS,
     store::Store,
@@ -43,38 +43,42 @@ pub(super) struct Stepper<'w, 's> {
     pub program: Res<'w, Program>,
     pub world: Res<'w, SimWorld>,
     pub clock: Res<'w, SimClock>,
+    pub gravity: Res<'w, SimGravity>,
     pub commands: Commands<'w, 's>,
 }
 
-pub(super) fn step(
+pub(super) fn begin(
     mut stepper: Stepper,
     mut sources: Query<Source>,
     (placements, meshes): (Placements, Res<Assets<Mesh>>),
-    loads: Res<Loads>,
+    mut kept: ResMut<Orders>,
 ) {
     // With every entity disabled, matter stands still.
     if !stepper.program.is_built(&stepper.queue) || sources.is_empty() {
         return;
     }
-    let mut orders = stepper.take_orders(&mut sources, (&placements, &meshes));
+    let orders = kept.0.insert(stepper.take_orders(&mut sources, (&placements, &meshes)));
     if stepper.simulation.store.is_none() {
-        stepper.choose_spacing(&orders);
+        stepper.choose_spacing(orders);
     }
-    stepper.bear_all(&mut orders);
-    let due = stepper.clock.steps_due();
-    for step in 0..due {
-        let Some(tally) = stepper.simulation.pace.take_tally() else { break };
-        let phases = vec2(step as f32, step as f32 + 1.0) / due as f32;
-        if let Err(error) = stepper.step(&tally, phases, &loads) {
-            stepper.queue.report(None, error);
-        }
-        // Only now are all the living at the front, those just born included.
-        stepper.simulation.settle(&tally);
-        for order in &orders {
-            let poured = stepper.pour(order);
-            stepper.checked(order.entity, poured);
-        }
+    stepper.bear_all(orders);
+}
+
+pub(super) fn step(mut stepper: Stepper, orders: Res<Orders>, loads: Res<Loads>) {
+    let Some(tally) = stepper.simulation.pace.tallies.take() else { return };
+    if let Err(error) = stepper.step(&tally, &loads) {
+        stepper.queue.report(None, error);
     }
+    // Only now are all the living at the front, those just born included.
+    stepper.simulation.settle(&tally);
+    for order in orders.0.iter().flatten() {
+        let poured = stepper.pour(order);
+        stepper.checked(order.entity, poured);
+    }
+}
+
+pub(super) fn end(mut orders: ResMut<Orders>) {
+    orders.0 = None;
 }
 
 impl Stepper<'_, '_> {
@@ -97,7 +101,7 @@ impl Stepper<'_, '_> {
             let on_device = |it: Material| {
                 it.on_device(
                     slot.layers,
-                    (lightest, simulation.settings.gravity.length()),
+                    (lightest, self.gravity.get().length()),
                     simulation.spacing,
                     dt,
                 )
@@ -112,7 +116,7 @@ impl Stepper<'_, '_> {
         Ok(())
     }
 
-    fn step(&mut self, earlier: &Tally, phases: Vec2, loads: &Loads) -> Result<(), ClErrorKind> {
+    fn step(&mut self, earlier: &Tally, loads: &Loads) -> Result<(), ClErrorKind> {
         let (scale, simulation) = (self.scale(), &mut *self.simulation);
         let materials = Vec::from_iter(simulation.materials());
         if materials.is_empty() {
@@ -133,7 +137,7 @@ impl Stepper<'_, '_> {
         let rounds = earlier.rounds_for(substeps, kinds.fluids);
         for round in 0..rounds {
             let span = round * substeps / rounds..(round + 1) * substeps / rounds;
-            self.round(span, phases, (round == 0).then_some(doomed_count), loads)?;
+            self.round(span, (round == 0).then_some(doomed_count), loads)?;
         }
         self.tally(rounds)
     }
@@ -151,8 +155,7 @@ impl Stepper<'_, '_> {
             .with("top_speed", scale.top_speed())
             .with("tally", &tables.tally);
         program.launch(queue, "sample_matter", SAMPLES as u32, &args)?;
-        let (pending, substeps) = (PendingTally::default(), simulation.pace.substeps);
-        simulation.pace.pending.push_back(pending.clone());
+        let (pending, substeps) = (simulation.pace.tallies.expect(), simulation.pace.substeps);
         let deliver = move |_, data: HostData| {
             let tally = Tally::read(data.slice().unwrap_or_default(), substeps, scale);
             if tally.crowded > 0 {
