@@ -15,7 +15,7 @@ pub struct SimClock {
     due: u32,
     steps: u64,
     /// How far through this frame the last step ends.
-    pub(crate) share_of_frame: f32,
+    share_of_frame: f32,
 }
 
 /// Marks a simulation that collides on the [`SimClock`]. While there is one, colliders are also
@@ -60,6 +60,18 @@ impl SimClock {
     /// Where to draw, from 0 at the start of the last step to 1 at its end.
     pub fn share_to_draw(&self) -> f32 {
         self.ahead.div_duration_f32(self.step)
+    }
+
+    /// Where something that moves between two poses in this frame is when the due steps end.
+    pub fn pose_at_last_step(&self, [from, to]: [Transform; 2]) -> Transform {
+        if from == to || self.share_of_frame == 1.0 {
+            return to;
+        }
+        Transform {
+            translation: from.translation.lerp(to.translation, self.share_of_frame),
+            rotation: from.rotation.slerp(to.rotation, self.share_of_frame),
+            scale: to.scale,
+        }
     }
 }
 

@@ -65,16 +65,7 @@ impl ColliderMotion {
         clock: &SimClock,
         unbroken_from: u64,
     ) -> Option<[Transform; 2]> {
-        let ([from, to], share) = (self.frame?, clock.share_of_frame);
-        let pose = if from == to || share == 1.0 {
-            to
-        } else {
-            Transform {
-                translation: from.translation.lerp(to.translation, share),
-                rotation: from.rotation.slerp(to.rotation, share),
-                scale: to.scale,
-            }
-        };
+        let pose = clock.pose_at_last_step(self.frame?);
         let before = self.fixed.replace((clock.steps(), pose));
         let before = before.filter(|(step, _)| *step >= unbroken_from);
         Some([before.map_or(pose, |(_, pose)| pose), pose])

@@ -57,16 +57,18 @@ impl Samples {
         Ok(())
     }
 
-    pub(crate) fn buffer(&self) -> &ClBuffer<f32> {
+    /// Get it again after each upload.
+    pub fn buffer(&self) -> &ClBuffer<f32> {
         &self.buffer
     }
 
-    pub(crate) fn forget_uploads(&mut self) {
+    /// Makes the next upload send every block.
+    pub fn forget_uploads(&mut self) {
         self.uploaded = 0;
     }
 
     /// Packs the blocks that are still held, once they are under half of the whole.
-    pub(crate) fn drop_unused(&mut self) {
+    pub fn drop_unused(&mut self) {
         let held = |(block, _): &&(Arc<[f32]>, u32)| Arc::strong_count(block) > 1;
         if 2 * self.blocks.iter().filter(held).map(|(block, _)| block.len()).sum::<usize>()
             < self.len

@@ -2,6 +2,7 @@
 
 #include <bevy_opencl/cells.clh>
 #include <bevy_opencl/forces.clh>
+#include <bevy_opencl/physics/velocities.clh>
 #include <bevy_opencl/search.clh>
 #include <bevy_opencl/walls.clh>
 
