@@ -1,6 +1,9 @@
 //! The plugin through its public API. It is one binary, because each takes long to link.
 
 mod basin;
+mod bodies;
+mod body_entities;
+mod body_sets;
 mod collisions;
 mod devices;
 mod drawing_modes;
@@ -13,6 +16,7 @@ mod forces;
 mod frames;
 mod grains;
 mod headers;
+mod joints;
 mod kernels;
 mod lab;
 mod liquid;
@@ -32,3 +36,4 @@ mod sub_emitters;
 mod support;
 mod transports;
 mod work_size;
+mod yard;

@@ -10,15 +10,22 @@ mod nbody;
 mod packing;
 mod program;
 mod replies;
+mod rigid;
 mod schedule;
 
 use bevy::prelude::*;
 pub use envelope::SnapshotError;
 pub use matter::*;
 pub use nbody::{NBody, NBodyData, NBodySettings, NBodyState, PointMass};
+pub use rigid::*;
 
 /// The names that most users need.
 pub mod prelude {
+    pub use crate::rigid::{
+        BodiesSaved, BodyContact, BodyContactEnded, BodyContactStarted, BodyContacts, BodyControl,
+        BodySet, BodySetData, BodySettings, BodyShape, BodySimulation, BodySnapshot, BodySpawn,
+        BodyState, SimBody, SimJoint, SimJointBroken, SimRay, SimRayHit, SimRayResult,
+    };
     pub use crate::{
         ColliderLoad, Fluid, Grains, Matter, MatterData, MatterFill, MatterFull, MatterNozzle,
         MatterProbe, MatterReading, MatterSaved, MatterSettings, MatterSimulation, MatterSnapshot,
@@ -36,6 +43,7 @@ impl Plugin for ClPhysicsPlugin {
             schedule::plugin,
             program::plugin,
             replies::plugin,
+            rigid::plugin,
             matter::plugin,
             nbody::plugin,
         ));

@@ -36,6 +36,10 @@ impl LazyProgram {
         is_first
     }
 
+    pub fn is_loaded(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub fn is_built(&self, queue: &ClQueue) -> bool {
         self.0.as_ref().is_some_and(|program| queue.program(program).is_some())
     }

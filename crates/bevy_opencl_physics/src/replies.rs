@@ -2,8 +2,8 @@
 
 use bevy::{ecs::component::Mutable, prelude::*};
 use bevy_opencl_ecs::{
-    ClCommand, ClFrameFinished,
-    runtime::{Area, HostData},
+    ClBuffer, ClCommand, ClErrorKind, ClFrameFinished,
+    runtime::{Area, BufferSlice, HostData},
 };
 use bytemuck::Pod;
 use crossbeam_channel::{Receiver, Sender};
@@ -27,11 +27,43 @@ impl Replies {
         source: impl Into<Area<T>>,
         answer: impl FnOnce(&[T]) -> R + Send + Sync + 'static,
     ) -> ClCommand {
+        ClCommand::read(source, self.deliverer(answer)).unless_earlier_work_failed()
+    }
+
+    /// The same for as many elements as `count` then says.
+    pub fn read_counted<T: Pod, R: FnOnce(&mut World) + Send + 'static>(
+        &self,
+        source: &ClBuffer<T>,
+        count: BufferSlice<u32>,
+        answer: impl FnOnce(&[T]) -> R + Send + Sync + 'static,
+    ) -> Result<ClCommand, ClErrorKind> {
+        let read = ClCommand::read_counted(source, count, self.deliverer(answer))?;
+        Ok(read.unless_earlier_work_failed())
+    }
+
+    /// Downloads `source`, and lends it to `answer` on the main thread with no copy.
+    pub fn keep<T: Pod>(
+        &self,
+        source: impl Into<Area<T>>,
+        answer: impl FnOnce(&mut World, &[T]) + Send + Sync + 'static,
+    ) -> ClCommand {
         let sender = self.0.clone();
         let deliver = move |_, data: HostData| {
-            drop(sender.send(Box::new(answer(data.slice().unwrap_or_default()))));
+            let reply = move |world: &mut World| answer(world, data.slice().unwrap_or_default());
+            drop(sender.send(Box::new(reply)));
         };
         ClCommand::read(source, deliver).unless_earlier_work_failed()
+    }
+
+    fn deliverer<T: Pod, R: FnOnce(&mut World) + Send + 'static, A>(
+        &self,
+        answer: A,
+    ) -> impl FnOnce(u64, HostData) + Send + Sync + use<T, R, A>
+    where
+        A: FnOnce(&[T]) -> R + Send + Sync + 'static,
+    {
+        let sender = self.0.clone();
+        move |_, data| drop(sender.send(Box::new(answer(data.slice().unwrap_or_default()))))
     }
 }
 

@@ -1,0 +1,182 @@
+//! Brings bodies' states to their entities, and to sets that ask.
+
+use std::sync::Arc;
+
+use bevy::prelude::*;
+use bevy_opencl_ecs::{ClBuffer, ClErrorKind, ClTable};
+use bytemuck::{Pod, Zeroable};
+
+use super::{BodySet, BodySetData, follow::Tracked, step::Stepper, tree::Span};
+
+/// A body after the latest step whose results have come, in world space. Its `Transform` is drawn
+/// up to a step behind this.
+#[derive(Component, Reflect, Clone, Copy, Debug, Default, PartialEq)]
+#[reflect(Component, Default, Clone, Debug, PartialEq)]
+pub struct BodyState {
+    /// Of its own origin.
+    pub position: Vec3,
+    /// About that.
+    pub rotation: Quat,
+    /// Of its centre of mass, in m/s.
+    pub velocity: Vec3,
+    /// Its axis, times radians a second.
+    pub spin: Vec3,
+    /// It stands still until it is disturbed.
+    pub is_asleep: bool,
+}
+
+/// `Exported` in `reports.clh`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Exported {
+    rotation: Quat,
+    drawn_rotation: Quat,
+    position: Vec3,
+    drawn_position: Vec3,
+    velocity: Vec3,
+    spin: Vec3,
+}
+
+impl Exported {
+    /// `None` if it has been killed.
+    fn state(&self) -> Option<BodyState> {
+        let Self { rotation, position, velocity, spin, .. } = *self;
+        let is_asleep = rotation.w.is_sign_negative();
+        let rotation = if is_asleep { -rotation } else { rotation };
+        (rotation.length_squared() > 0.0).then_some(BodyState {
+            position,
+            rotation,
+            velocity,
+            spin,
+            is_asleep,
+        })
+    }
+}
+
+/// The bodies that are entities.
+#[derive(Resource, Default)]
+pub(super) struct Lone {
+    entities: Arc<[Entity]>,
+    slots: ClTable<u32>,
+    exported: ClTable<Exported>,
+    /// The roster's changes when they were listed.
+    listed_at: Option<u64>,
+}
+
+impl Stepper<'_, '_> {
+    fn export(
+        &mut self,
+        slots: &ClBuffer<u32>,
+        count: usize,
+        exported: &ClBuffer<Exported>,
+    ) -> Result<(), ClErrorKind> {
+        let Some(store) = &self.simulation.store else { return Ok(()) };
+        let args = (store.args().with("slot_count", count as u32))
+            .with("slots", slots)
+            .with("share", self.clock.share_to_draw())
+            .with("exported", exported);
+        self.program.launch(&mut self.queue, "export_bodies", count as u32, &args)
+    }
+}
+
+/// Shows the bodies to their entities, and to whatever collides over the frame.
+pub(super) fn show(
+    mut stepper: Stepper,
+    mut lone: ResMut<Lone>,
+    time: Res<Time>,
+) -> Result<(), ClErrorKind> {
+    let Stepper { simulation, world, program, queue, clock, .. } = &mut stepper;
+    if simulation.store.is_none() {
+        *lone = default();
+        return Ok(());
+    }
+    simulation.rest.frames =
+        if simulation.is_at_rest() { simulation.rest.frames.saturating_add(1) } else { 0 };
+    let is_held = queue.is_waiting(world.frame_bodies.rows.untyped());
+    let generation = Some(world.samples.generation());
+    let are_moved = std::mem::replace(&mut simulation.rest.samples, generation) != generation;
+    if simulation.rest.frames > 1 && !is_held && !are_moved {
+        return Ok(());
+    }
+    let share = clock.share_to_draw();
+    let shares = vec2(share - time.delta().div_duration_f32(clock.step()), share);
+    simulation.place_parts(Span::Frame(shares), world, (program, queue))?;
+
+    let roster = &simulation.roster;
+    if lone.listed_at != Some(roster.changes) {
+        let bodies = roster.slots.iter().zip(0..).filter_map(|(it, slot)| Some((it.body?, slot)));
+        let bodies = bodies.filter(|((_, id, _), _)| *id == super::design::NONE);
+        let (entities, slots): (Vec<_>, Vec<u32>) =
+            bodies.map(|((entity, ..), slot)| (entity, slot)).unzip();
+        lone.slots.upload(queue, slots)?;
+        (lone.entities, lone.listed_at) = (entities.into(), Some(roster.changes));
+    }
+    let (entities, frame) = (lone.entities.clone(), queue.frame());
+    if entities.is_empty() {
+        return Ok(());
+    }
+    let exported = lone.exported.fit(queue, entities.len()).clone();
+    stepper.export(lone.slots.buffer(), entities.len(), &exported)?;
+    let read = stepper
+        .replies
+        .keep(exported.slice(..entities.len())?, move |world, states: &[Exported]| {
+            follow(world, &entities, states, frame)
+        });
+    Ok(stepper.queue.enqueue(read)?)
+}
+
+fn follow(world: &mut World, entities: &[Entity], states: &[Exported], frame: u64) {
+    let mut system = bevy::ecs::system::SystemState::<(
+        Query<(&mut Transform, &mut BodyState, &mut Tracked, Option<&ChildOf>)>,
+        Query<&GlobalTransform>,
+    )>::new(world);
+    let Ok((mut bodies, parents)) = system.get_mut(world) else { return };
+    for (entity, exported) in entities.iter().zip(states) {
+        let Ok((mut transform, mut state, mut tracked, parent)) = bodies.get_mut(*entity) else {
+            continue;
+        };
+        // A teleport that the device has not had, or that is yet to be noticed, goes first.
+        let is_current = tracked.placed_in <= frame
+            && tracked.transform.is_some_and(|it| it == *transform || !it.is_finite());
+        let Some(now) = exported.state().filter(|_| is_current) else { continue };
+        state.set_if_neq(now);
+        let mut drawn = Transform::from_translation(exported.drawn_position)
+            .with_rotation(exported.drawn_rotation);
+        if let Some(parent) = parent.and_then(|parent| parents.get(parent.parent()).ok()) {
+            drawn = GlobalTransform::from(drawn).reparented_to(parent);
+        }
+        transform.set_if_neq(drawn.with_scale(transform.scale));
+        tracked.transform = Some(*transform);
+    }
+}
+
+pub(super) fn answer_sets(
+    mut stepper: Stepper,
+    sets: Query<(Entity, &mut BodySet)>,
+) -> Result<(), ClErrorKind> {
+    for (entity, mut set) in sets {
+        let set = set.bypass_change_detection();
+        let owner = stepper.simulation.roster.owners.get(&entity);
+        let members = owner.map_or(&[][..], |owner| &owner.members);
+        set.count = members.len() as u32;
+        if !std::mem::take(&mut set.wants_reading) {
+            continue;
+        }
+        let (ids, slots): (Vec<u32>, Vec<u32>) = members.iter().map(|it| (it.id, it.slot)).unzip();
+        let exported = stepper.context.buffer(ids.len())?;
+        stepper.export(&ClBuffer::from_vec(slots), ids.len(), &exported)?;
+        stepper.queue.enqueue(stepper.replies.read(&exported, move |states: &[Exported]| {
+            let members = ids
+                .into_iter()
+                .zip(states)
+                .filter_map(|(id, it)| Some((id, it.state()?)))
+                .collect();
+            move |world: &mut World| {
+                if world.get_entity(entity).is_ok() {
+                    world.trigger(BodySetData { entity, members });
+                }
+            }
+        }))?;
+    }
+    Ok(())
+}
