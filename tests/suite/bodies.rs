@@ -97,7 +97,8 @@ fn a_glancing_collision_keeps_angular_momentum_and_gains_no_energy() {
     assert_at(turning, Vec3::ZERO, 0.03);
     let energy = |it: &BodyState| it.velocity.length_squared() + it.spin.length_squared() / 6.0;
     assert!(
-        (8.0..16.0).contains(&states.iter().map(energy).sum::<f32>()) && states[1].spin.length() > 0.5
+        (8.0..16.0).contains(&states.iter().map(energy).sum::<f32>())
+            && states[1].spin.length() > 0.5
     );
 }
 

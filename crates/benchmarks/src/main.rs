@@ -25,9 +25,12 @@ struct Options {
     /// Print a line of JSON for each result, in place of the table
     #[arg(long)]
     json: bool,
-    /// The number of particles, bodies, keys, words or entities [default: each scene's own]
+    /// The number of particles, bodies, cloths, keys, words or entities [default: each scene's own]
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     count: Option<u32>,
+    /// The vertices along each side of a cloth
+    #[arg(long, default_value_t = compute::CLOTH_SIDE, value_parser = clap::value_parser!(u32).range(2..=1024))]
+    cloth_side: u32,
     /// Seeds the random numbers
     #[arg(long, default_value_t = 1)]
     seed: u32,

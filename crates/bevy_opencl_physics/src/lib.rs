@@ -3,6 +3,7 @@
 //! It runs without a renderer; the `render` feature draws the particles.
 #![forbid(unsafe_code)]
 
+mod cloth;
 mod envelope;
 mod lagged;
 mod matter;
@@ -14,6 +15,7 @@ mod rigid;
 mod schedule;
 
 use bevy::prelude::*;
+pub use cloth::*;
 pub use envelope::SnapshotError;
 pub use matter::*;
 pub use nbody::{NBody, NBodyData, NBodySettings, NBodyState, PointMass};
@@ -25,6 +27,9 @@ pub mod prelude {
         BodiesSaved, BodyContact, BodyContactEnded, BodyContactStarted, BodyContacts, BodyControl,
         BodySet, BodySetData, BodySettings, BodyShape, BodySimulation, BodySnapshot, BodySpawn,
         BodyState, SimBody, SimJoint, SimJointBroken, SimRay, SimRayHit, SimRayResult,
+    pub use crate::cloth::{
+        Cloth, ClothControl, ClothData, ClothPin, ClothPins, ClothSaved, ClothSettings,
+        ClothSimulation, ClothSnapshot, PinnedPart, Rope, SimSoftBody,
     };
     pub use crate::{
         ColliderLoad, Fluid, Grains, Matter, MatterData, MatterFill, MatterFull, MatterNozzle,
@@ -44,6 +49,7 @@ impl Plugin for ClPhysicsPlugin {
             program::plugin,
             replies::plugin,
             rigid::plugin,
+            cloth::plugin,
             matter::plugin,
             nbody::plugin,
         ));

@@ -9,7 +9,7 @@ mod plugin;
 mod transport;
 
 pub use bevy_opencl_style as style;
-pub use output::{ClMesh, ClStorage, ClTexture};
+pub use output::{ClMesh, ClStorage, ClTexture, MeshSpan, MeshWriter, OpenMeshes};
 #[cfg(feature = "overlay")]
 pub use overlay::{ClOverlay, ClOverlayPlugin};
 pub use particles::{

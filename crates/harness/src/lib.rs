@@ -1,6 +1,7 @@
 //! The app set-up that the examples, tests and benchmarks share.
 #![forbid(unsafe_code)]
 
+mod cloth_lab;
 mod daylight;
 mod example;
 pub mod experiments;
@@ -11,6 +12,7 @@ mod picture;
 mod stepping;
 mod strain;
 
+pub use cloth_lab::{ClothLab, grid_stretch};
 pub use daylight::daylight;
 pub use example::{affordable_msaa, example_app, pass_time};
 pub use flags::Flags;

@@ -2,6 +2,7 @@
 
 mod avian;
 mod boxes;
+mod cloth;
 mod cub;
 mod device_sort;
 mod host_sort;
@@ -24,6 +25,7 @@ use bevy_opencl::{
     prelude::*,
     runtime::{Context, Device, DeviceKind, KernelStyle},
 };
+pub use cloth::CLOTH_SIDE;
 use device_sort::Task;
 pub use keys::Keys;
 pub use matter::matter_app;
@@ -64,6 +66,7 @@ pub const SCENES: &[Scene] = &[
     Scene { name: "dam-break-1m", count: 1_000_000, measure: matter::dam_break },
     Scene { name: "sand-1m", count: 1_000_000, measure: matter::sand_pile },
     Scene { name: CPU_SCENE, count: 7840, measure: matter::dam_break_on_cpu },
+    Scene { name: "cloth", count: 100, measure: cloth::measure },
     Scene { name: "boxes", count: 100_000, measure: boxes::as_set },
 ];
 
@@ -77,8 +80,10 @@ impl Scene {
     pub fn run(&self, options: &Options, report: &mut Report) -> Result {
         let device = ClSettings::default().device.resolve(None)?;
         let run = Run { options, count: options.count.unwrap_or(self.count), device };
-        let is_standard =
-            run.count == self.count && options.keys == Keys::Random && !options.portable;
+        let is_standard = run.count == self.count
+            && options.keys == Keys::Random
+            && !options.portable
+            && options.cloth_side == CLOTH_SIDE;
         for (result, verdict) in (self.measure)(&run)? {
             report.add(
                 self.name,

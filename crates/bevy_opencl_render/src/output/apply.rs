@@ -16,16 +16,16 @@ use bevy::{
 use bevy_opencl_ecs::{ClErrorKind, ClQueue};
 use wgpu::{BufferUsages, Extent3d, TextureFormat, TextureUsages};
 
-use super::storage::SHADER_BUFFER;
+use super::{MeshSpan, storage::SHADER_BUFFER};
 use crate::{
     DrawableFrame,
     transport::{Receivers, Takeover},
 };
 
 /// An asset, and its form when the frame was made. If that has changed since, the frame is skipped.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) enum Target {
-    Mesh { id: AssetId<Mesh>, vertices: u64, stride: u64 },
+    Meshes(Arc<[MeshSpan]>),
     Texture { id: AssetId<Image>, size: Extent3d, format: TextureFormat, row_stride: u32 },
     Storage { id: AssetId<ShaderBuffer>, size: u64 },
 }
@@ -60,22 +60,20 @@ pub(super) fn copy_to_assets(
     for (frame, (entity, target)) in receivers.open.iter().filter_map(|receiver| receiver.current())
     {
         match *target {
-            Target::Mesh { id, vertices, stride } => {
-                let fits = |mesh: &RenderMesh| {
-                    (mesh.vertex_count.into(), mesh.layout.0.layout().array_stride)
-                        == (vertices, stride)
-                };
-                if let Some(slice) =
-                    allocator.mesh_vertex_slice(&id).filter(|_| meshes.get(id).is_some_and(fits))
-                {
-                    let offset = u64::from(slice.range.start) * stride;
-                    encoder.copy_buffer_to_buffer(
-                        frame,
-                        0,
-                        slice.buffer,
-                        offset,
-                        vertices * stride,
-                    );
+            Target::Meshes(ref spans) => {
+                let mut first = 0;
+                for span in &**spans {
+                    let (stride, size) = (4 * u64::from(span.stride), 4 * span.words() as u64);
+                    let fits = |mesh: &RenderMesh| {
+                        (mesh.vertex_count, mesh.layout.0.layout().array_stride)
+                            == (span.vertices, stride)
+                    };
+                    let slice = allocator.mesh_vertex_slice(&span.mesh);
+                    if let Some(slice) = slice.filter(|_| meshes.get(span.mesh).is_some_and(fits)) {
+                        let offset = u64::from(slice.range.start) * stride;
+                        encoder.copy_buffer_to_buffer(frame, first, slice.buffer, offset, size);
+                    }
+                    first += size;
                 }
             }
             Target::Texture { id, size, format, row_stride } => {

@@ -7,7 +7,7 @@ use bevy_opencl_ecs::{ClBuffer, ClErrorKind, runtime::UntypedBuffer};
 use bytemuck::Pod;
 
 use super::{
-    DrivesAsset, Output, Target, drives,
+    DrivesAsset, MeshSpan, Output, Target, drives,
     layout::{Layout, Rows},
 };
 
@@ -81,8 +81,9 @@ impl Output for ClMesh {
                 present[..place].iter().map(|earlier| earlier.format.size() as usize).sum();
             parts.push(Rows { source: source.clone(), count, width, offset, stride });
         }
-        let target =
-            Target::Mesh { id: self.asset.id(), vertices: count as u64, stride: stride as u64 };
+        let span =
+            MeshSpan { mesh: self.asset.id(), vertices: count as u32, stride: stride as u32 / 4 };
+        let target = Target::Meshes([span].into());
         Ok(Layout { target, size: count * stride, parts })
     }
 }

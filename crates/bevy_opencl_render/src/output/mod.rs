@@ -3,6 +3,7 @@
 mod apply;
 mod layout;
 mod mesh;
+mod mesh_writer;
 mod storage;
 mod texture;
 
@@ -16,6 +17,7 @@ use bevy::{
 use bevy_opencl_ecs::{ClErrorKind, ClPostUpdate, ClQueue, ClSystems, any_or_just_gone};
 use layout::Layout;
 pub use mesh::ClMesh;
+pub use mesh_writer::{MeshSpan, MeshWriter, OpenMeshes};
 pub use storage::ClStorage;
 pub use texture::ClTexture;
 
@@ -91,7 +93,7 @@ impl Feed {
             return Ok(());
         };
         queue.enqueue(layout.command(frame.buffer()).tagged(entity.to_bits()))?;
-        frame.send(queue, (entity, layout.target))
+        frame.send(queue, (entity, layout.target.clone()))
     }
 }
 
