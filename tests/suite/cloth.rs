@@ -74,13 +74,13 @@ fn a_hanging_sheet_stretches_as_it_was_told_and_a_heavier_one_no_more() {
 }
 
 #[test]
-fn a_stiff_rod_droops_as_a_beam_does_and_a_stiff_sheet_less_than_a_limp_one() {
+fn a_stiff_rod_and_a_stiff_sheet_droop_as_beams_do_and_a_limp_sheet_hangs() {
     let mut app = cloth_app();
     let held = |to: Vec3| ClothPins(vec![ClothPin::along(Vec3::ZERO, to)]);
     let rope = Rope { segments: Some(7), ..Rope::new([Vec3::ZERO, Vec3::X * 0.7], 0.01) };
     let rod = app.spawn((rope, Cloth { bend: 0.8, ..default() }, held(Vec3::X * 0.1)));
-    let half = bevy::math::bounding::Aabb3d::new(Vec3::NEG_X * 0.2, vec3(0.2, 1.0, 1.0));
-    let [limp, stiff] = [0.02, 0.5].map(|bend| {
+    let half = bevy::math::bounding::Aabb3d::new(Vec3::NEG_X * 0.1, vec3(0.2, 1.0, 1.0));
+    let [limp, stiff] = [0.02, 0.2].map(|bend| {
         let pins = ClothPins(vec![ClothPin::new(PinnedPart::Within(half))]);
         sheet(
             &mut app,
@@ -97,7 +97,8 @@ fn a_stiff_rod_droops_as_a_beam_does_and_a_stiff_sheet_less_than_a_limp_one() {
     }
     // A cantilever droops by length⁴ / (8 bend³). It is clamped in the middle of the held segment.
     assert_near(droops[0], 0.65_f32.powi(4) / (8.0 * 0.8_f32.powi(3)), 0.1);
-    assert!(droops[1] > 0.2 && droops[2] < 0.05, "{droops:?}");
+    assert_near(droops[2], 0.225_f32.powi(4) / (8.0 * 0.2_f32.powi(3)), 0.25);
+assert_below(0.15, droops[1]);
 }
 
 #[test]
