@@ -98,7 +98,7 @@ fn a_stiff_rod_and_a_stiff_sheet_droop_as_beams_do_and_a_limp_sheet_hangs() {
     // A cantilever droops by length⁴ / (8 bend³). It is clamped in the middle of the held segment.
     assert_near(droops[0], 0.65_f32.powi(4) / (8.0 * 0.8_f32.powi(3)), 0.1);
     assert_near(droops[2], 0.225_f32.powi(4) / (8.0 * 0.2_f32.powi(3)), 0.25);
-assert_below(0.15, droops[1]);
+    assert_below(0.15, droops[1]);
 }
 
 #[test]
