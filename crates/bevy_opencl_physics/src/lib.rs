@@ -23,13 +23,14 @@ pub use rigid::*;
 
 /// The names that most users need.
 pub mod prelude {
+    pub use crate::cloth::{
+        Cloth, ClothControl, ClothData, ClothPin, ClothPins, ClothSaved, ClothSettings,
+        ClothSimulation, ClothSnapshot, PinnedPart, Rope, SimSoftBody,
+    };
     pub use crate::rigid::{
         BodiesSaved, BodyContact, BodyContactEnded, BodyContactStarted, BodyContacts, BodyControl,
         BodySet, BodySetData, BodySettings, BodyShape, BodySimulation, BodySnapshot, BodySpawn,
         BodyState, SimBody, SimJoint, SimJointBroken, SimRay, SimRayHit, SimRayResult,
-    pub use crate::cloth::{
-        Cloth, ClothControl, ClothData, ClothPin, ClothPins, ClothSaved, ClothSettings,
-        ClothSimulation, ClothSnapshot, PinnedPart, Rope, SimSoftBody,
     };
     pub use crate::{
         ColliderLoad, Fluid, Grains, Matter, MatterData, MatterFill, MatterFull, MatterNozzle,

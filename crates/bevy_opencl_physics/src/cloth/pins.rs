@@ -13,6 +13,7 @@ use super::{
     simulation::{Member, checked_pose},
     track::Track,
 };
+use crate::rigid::Coupling;
 
 /// The pins of a cloth, a rope or a soft body. Change them at any time.
 #[derive(Component, Reflect, Clone, Debug, Default, PartialEq, Deref, DerefMut)]
@@ -109,6 +110,8 @@ impl PinnedPart {
 #[derive(Clone)]
 pub(super) struct Grip {
     pin: ClothPin,
+    /// What it follows.
+    entity: Entity,
     knots: Vec<usize>,
     /// From the shape's coordinates to the entity's.
     pub hold: Isometry3d,
@@ -140,11 +143,12 @@ impl Grip {
             let center = points.sum::<Vec3>() / knots.len() as f32;
             hold.translation = (place * target.scale - hold.rotation * center).into();
         }
-        Ok(Self { pin: pin.clone(), knots, hold, track: Track::new(target) })
+        let entity = pin.entity.unwrap_or(member.entity);
+        Ok(Self { pin: pin.clone(), entity, knots, hold, track: Track::new(target) })
     }
 
     /// For the `nth` of the steps that are due.
-    pub fn row(&self, nth: u32) -> PinRow {
+    pub fn row(&self, nth: u32, coupling: &Coupling) -> PinRow {
         let [from, to] = [nth, nth + 1].map(|steps| self.track.after(steps as f32));
         let frame = ColliderRow {
             rotations: [from.rotation, to.rotation],
@@ -153,8 +157,11 @@ impl Grip {
             size: Vec4::W * f32::from(from != to),
             ..Zeroable::zeroed()
         };
-        let (turn, shift) = (self.hold.rotation, self.hold.translation.extend(0.0));
-        PinRow { frame, turn, shift, holds: 1, body_row: u32::MAX, padding: [0; 2] }
+        let body = coupling.row_of(self.entity);
+        let (body_row, hold) =
+            body.map_or((u32::MAX, self.hold), |(row, to_row)| (row, to_row * self.hold));
+        let (turn, shift) = (hold.rotation, hold.translation.extend(0.0));
+        PinRow { frame, turn, shift, holds: 1, body_row, padding: [0; 2] }
     }
 }
 

@@ -1,14 +1,17 @@
 //! The launches of a step.
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClBuffer, ClErrorKind, ClQueue, WorkSize};
+use bevy_opencl_ecs::{ClErrorKind, ClQueue, WorkSize};
 use bevy_opencl_world::{SimClock, SimGravity, SimWorld};
 use bytemuck::Zeroable;
 
 use super::{
     ClothSimulation, contacts, pins::PinRow, program::Program, rows::Tables, store::Store,
 };
-use crate::schedule::NthStep;
+use crate::{
+    rigid::Coupling,
+    schedule::{Domain, NthStep},
+};
 
 /// Contacts are listed about this many seconds apart.
 const LISTING_PERIOD: f32 = 1.0 / 120.0;
@@ -20,6 +23,7 @@ pub(super) fn step(
     (mut queue, program): (ResMut<ClQueue>, Res<Program>),
     (world, gravity): (Res<SimWorld>, Res<SimGravity>),
     (clock, nth): (Res<SimClock>, Res<NthStep>),
+    mut coupling: Coupling,
 ) -> Result<(), ClErrorKind> {
     let ClothSimulation { members, store: Some(store), substeps, .. } = &mut *simulation else {
         return Ok(());
@@ -27,7 +31,8 @@ pub(super) fn step(
     let (queue, substeps, step) = (&mut *queue, *substeps, clock.step().as_secs_f32());
     let dt = step / substeps as f32;
     let grips = members.iter().flat_map(|member| &member.grips);
-    let pins = grips.map(|grip| grip.as_ref().map_or(PinRow::zeroed(), |grip| grip.row(nth.0)));
+    let pins =
+        grips.map(|grip| grip.as_ref().map_or(PinRow::zeroed(), |grip| grip.row(nth.0, &coupling)));
     tables.pins.upload(queue, pins.collect())?;
 
     let mut args = (tables.args(store))
@@ -51,7 +56,7 @@ pub(super) fn step(
         .with("planes", &store.planes)
         .with("gravity", gravity.get())
         .with("dt", dt);
-    args.set("body_pushes", &ClBuffer::<u32>::zeroed(0));
+    coupling.add_to(&mut args);
     let rounds = ((step / LISTING_PERIOD).round() as u32).clamp(1, substeps);
     for round in 0..rounds {
         let span = round * substeps / rounds..(round + 1) * substeps / rounds;
@@ -76,9 +81,10 @@ pub(super) fn step(
             args.set("next_bends", &store.next.bends);
             program.launch(queue, "move_cloth", store.len(), &args)?;
             std::mem::swap(&mut store.now, &mut store.next);
+            coupling.give_way(queue, Domain::Cloth, phases)?;
         }
     }
-    Ok(())
+    coupling.settle(queue, Domain::Cloth)
 }
 
 fn measure_solids(
