@@ -3,9 +3,15 @@
 use std::process::Command;
 
 use bevy::prelude::*;
+use bevy_opencl::prelude::*;
+use harness::{MatterLab, Stepping};
 
-use super::{Row, Run, peers, pile::Pile};
-use crate::measure::Measurement;
+use super::{
+    Row, Run, bodies, check, peers,
+    physics::physics_app,
+    pile::{FRICTION, Pile},
+};
+use crate::{measure::Measurement, report::faster};
 
 /// While contacts are found and the pile takes its weight.
 const WARM_UP_FRAMES: u32 = 20;
@@ -14,9 +20,56 @@ const PEER_BUDGET: u32 = 5_000_000;
 const MOST_PENETRATION: f32 = 0.01;
 /// With a box farther than this from its place, the pile no longer stands.
 const MOST_DRIFT: f32 = 0.25;
+const MOST_MS: f64 = 4.5;
+const LEAST_GAIN: f64 = 25.0;
 
 pub(super) fn as_set(run: &Run) -> Result<Vec<Row>> {
-    of_peers(run)
+    let (mut app, pile) = (physics_app()?, Pile::of_about(run.count));
+    let members = BodySet::from_iter(pile.places().map(transform_at));
+    let set = app.world_mut().spawn((unit_box(), members)).id();
+    let result = time(run, &mut app, pile)?;
+    let members = bodies::step_and_read(&mut app, set)?;
+    check(members.len() == pile.places().len(), "boxes were lost")?;
+    let centers = Vec::from_iter(members.iter().map(|state| state.position.into()));
+    let (ours, quality) = checked(result, pile.penetration_and_drift(&centers));
+    let peers = of_peers(run)?;
+    let verdict = quality.map(|(quality, _)| {
+        let (text, is_met) = (format!("{quality}; target {MOST_MS} ms"), ours.median_ms <= MOST_MS);
+        let Some((rapier, Some(_))) = peers.first() else { return (text, is_met) };
+        let (gain, is_faster) = faster(&ours, rapier, LEAST_GAIN);
+        (format!("{text}; against Rapier {gain}"), is_met && is_faster)
+    });
+    Ok(peers.into_iter().chain([(ours, verdict)]).collect())
+}
+
+/// The check reads their `Transform`s, so those must follow.
+pub(super) fn as_entities(run: &Run) -> Result<Vec<Row>> {
+    let (mut app, pile, unit) = (physics_app()?, Pile::of_about(run.count), unit_box());
+    let bundles = pile.places().map(|place| (unit.clone(), transform_at(place)));
+    let boxes = Vec::from_iter(app.world_mut().spawn_batch(bundles));
+    let result = time(run, &mut app, pile)?;
+    let [penetration, drift] = pile.penetration_and_drift(&centers_of(&app, &boxes));
+    check(drift > 0.0, "no transform has followed its body")?;
+    Ok(vec![checked(result, [penetration, drift])])
+}
+
+fn unit_box() -> (SimBody, SimSurface) {
+    let body = SimBody { may_sleep: false, ..SimBody::new(Cuboid::from_length(1.0)) };
+    (body, SimSurface::with_friction(FRICTION))
+}
+
+fn transform_at(place: [f32; 3]) -> Transform {
+    Transform::from_translation(place.into())
+}
+
+fn time(run: &Run, app: &mut App, pile: Pile) -> Result<Measurement> {
+    app.floor();
+    app.settle()?;
+    (0..WARM_UP_FRAMES).for_each(|_| app.step());
+    let (count, result) = (pile.places().len(), bodies::time(run, app, pile.places().len())?);
+    let awake = app.world().resource::<BodySimulation>().awake();
+    check(awake as usize >= count, &format!("only {awake} boxes are awake"))?;
+    Ok(result)
 }
 
 pub(super) fn centers_of(app: &App, boxes: &[Entity]) -> Vec<[f32; 3]> {

@@ -1,9 +1,11 @@
 //! The scenes of the compute API and of physics. A failed check is an error.
 
 mod avian;
+mod bodies;
 mod boxes;
 mod cloth;
 mod cub;
+mod debris;
 mod device_sort;
 mod host_sort;
 mod keys;
@@ -68,6 +70,8 @@ pub const SCENES: &[Scene] = &[
     Scene { name: CPU_SCENE, count: 7840, measure: matter::dam_break_on_cpu },
     Scene { name: "cloth", count: 100, measure: cloth::measure },
     Scene { name: "boxes", count: 100_000, measure: boxes::as_set },
+    Scene { name: "boxes-entities", count: 10_000, measure: boxes::as_entities },
+    Scene { name: "debris", count: 100_000, measure: debris::measure },
 ];
 
 struct Run<'a> {

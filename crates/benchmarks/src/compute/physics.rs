@@ -26,6 +26,7 @@ pub(super) fn physics_app() -> Result<App> {
             *all.0.entry(timing.activity.to_string()).or_default() += time;
         }
     });
+    app.add_observer(|error: On<ClError>| eprintln!("{}", *error));
     app.start()?;
     Ok(app)
 }
