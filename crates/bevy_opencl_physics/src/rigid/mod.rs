@@ -4,10 +4,14 @@ mod body;
 mod control;
 mod coupling;
 mod design;
+#[cfg(feature = "render")]
+mod draw;
 mod edits;
 mod follow;
 mod joint;
 mod joints;
+#[cfg(feature = "render")]
+mod meshes;
 mod rays;
 mod readback;
 mod roster;
@@ -49,6 +53,7 @@ pub(crate) fn plugin(app: &mut App) {
             "contacts.clh",
             "convex.clh",
             "coupling.clh",
+            "draw.clh",
             "edits.clh",
             "impulses.clh",
             "joints.clh",
@@ -61,6 +66,8 @@ pub(crate) fn plugin(app: &mut App) {
             "tree.clh",
         ]
     );
+    #[cfg(feature = "render")]
+    draw::plugin(app);
     let turn = |stage| Turn(stage, Domain::Bodies);
     let has_bodies = |simulation: Res<BodySimulation>| simulation.store.is_some();
     let restore = (saving::restore_roster.pipe(saving::restore_state).pipe(report))

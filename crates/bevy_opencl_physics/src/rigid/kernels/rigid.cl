@@ -19,6 +19,7 @@
 
 #include <bevy_opencl/rigid/collide.clh>
 #include <bevy_opencl/rigid/coupling.clh>
+#include <bevy_opencl/rigid/draw.clh>
 #include <bevy_opencl/rigid/edits.clh>
 #include <bevy_opencl/rigid/motion.clh>
 #include <bevy_opencl/rigid/pairs.clh>
