@@ -2,6 +2,8 @@
 #![forbid(unsafe_code)]
 
 use bevy::app::{PluginGroup, PluginGroupBuilder};
+#[cfg(feature = "avian")]
+pub use bevy_opencl_avian as avian;
 pub use bevy_opencl_ecs::*;
 #[cfg(feature = "particles")]
 pub use bevy_opencl_particles as particles;
@@ -44,6 +46,8 @@ impl PluginGroup for OpenClPlugins {
         let group = group.add(particles::ClParticlesPlugin);
         #[cfg(feature = "physics")]
         let group = group.add(physics::ClPhysicsPlugin);
+        #[cfg(feature = "avian")]
+        let group = group.add(avian::ClAvianPlugin);
         group
     }
 }
@@ -61,6 +65,7 @@ impl PluginGroup for OpenClPlugins {
 #[doc = include_str!("../docs/queues.md")]
 #[doc = include_str!("../docs/particles.md")]
 #[doc = include_str!("../docs/matter.md")]
+#[cfg_attr(feature = "avian", doc = include_str!("../docs/avian.md"))]
 #[doc = include_str!("../docs/drawing.md")]
 #[doc = include_str!("../docs/nbody.md")]
 #[doc = include_str!("../docs/world.md")]

@@ -189,7 +189,7 @@ fn fluid_and_sand_draw_their_matter() {
     let folder = tempfile::tempdir().unwrap();
     let is_water: fn(Vec3) -> bool = |color| color.z > 2.5 * color.x;
     let is_rust: fn(Vec3) -> bool = |color| color.x > 2.5 * color.y;
-    for (name, is_matter) in [("fluid", is_water), ("sand", is_rust)] {
+    for (name, is_matter) in [("fluid", is_water), ("avian_pool", is_water), ("sand", is_rust)] {
         let flags = ["--headless", "--frames", "3", "--screenshot", "shot.png", "--count", "3000"];
         let (succeeded, printed) = run(example(name, folder.path()).args(flags));
         assert!(succeeded, "{printed}");

@@ -1,5 +1,6 @@
 //! The plugin through its public API. It is one binary, because each takes long to link.
 
+mod avian;
 mod basin;
 mod bodies;
 mod body_entities;
@@ -14,6 +15,7 @@ mod effect_files;
 mod emission;
 mod emitters;
 mod examples;
+mod flotation;
 mod fluids;
 mod forces;
 mod frames;

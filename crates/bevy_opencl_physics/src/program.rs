@@ -18,7 +18,11 @@ macro_rules! add_headers {
 pub(crate) use add_headers;
 
 pub(crate) fn plugin(app: &mut App) {
-    add_headers!(app, "physics", ["places.clh", "pushes.clh", "sums.clh", "velocities.clh"]);
+    add_headers!(
+        app,
+        "physics",
+        ["places.clh", "pushes.clh", "sums.clh", "velocities.clh", "yielding.clh"]
+    );
 }
 
 /// A simulation's kernels, which are built when its first entity appears.

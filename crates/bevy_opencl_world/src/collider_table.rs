@@ -7,8 +7,8 @@ use bevy::{
 use bevy_opencl_ecs::{ClErrorKind, ClQueue};
 
 use crate::{
-    ColliderMotion, FixedStepCollisions, MeshCache, Samples, SimClock, SimCollider, SimLayers,
-    SimSurface, SimWorld,
+    ColliderMotion, ColliderOwner, FixedStepCollisions, MeshCache, Samples, SimClock, SimCollider,
+    SimLayers, SimSurface, SimWorld,
     collider_row::{ColliderRow, Kind, scaled},
     hierarchy,
     mesh::MeshSurface,
@@ -36,7 +36,14 @@ pub(crate) fn gather<const IS_FIXED: bool>(
     mut last: Local<Gathered>,
     (mut world, mut queue): (ResMut<SimWorld>, ResMut<ClQueue>),
     (mut surfaces, meshes): (ResMut<MeshCache<MeshSurface>>, Res<Assets<Mesh>>),
-    mut colliders: Query<(Entity, &SimCollider, &GlobalTransform, &SimLayers, &mut ColliderMotion)>,
+    mut colliders: Query<(
+        Entity,
+        &SimCollider,
+        &GlobalTransform,
+        &SimLayers,
+        &mut ColliderMotion,
+        Option<&ColliderOwner>,
+    )>,
     own_surfaces: Query<&SimSurface, With<SimCollider>>,
     changed: Query<
         (),
@@ -71,7 +78,8 @@ pub(crate) fn gather<const IS_FIXED: bool>(
     }
     *last = Gathered { entities, generation, is_unsettled: false, ..*last };
     let (mut planes, mut bounded, mut boxes) = (Vec::new(), Vec::new(), Vec::new());
-    for (entity, collider, transform, layers, mut motion) in &mut colliders {
+    for (entity, collider, transform, layers, mut motion, owner) in &mut colliders {
+        let owner = owner.map_or(entity, |owner| owner.0);
         let poses = if IS_FIXED {
             // Otherwise its transform has just been reported.
             let Some(poses) = motion.over_fixed_steps(&clock, last.unbroken_from) else { continue };
@@ -90,21 +98,21 @@ pub(crate) fn gather<const IS_FIXED: bool>(
             let is_baking = surface.is_some_and(|surface| surface.distances().is_none());
             let has_arrived = motion.frame.is_some_and(|[_, now]| poses == [now; 2]);
             last.is_unsettled |= !has_arrived || is_baking;
-            row_of(collider, surface, poses, samples)
+            row_of(collider, surface, poses, motion.leeway, samples)
         });
         match row {
             Ok(Some((mut row, bounds))) => {
-                (row.entity, row.layers) = (bytemuck::cast(entity.to_bits()), layers.0);
+                (row.entity, row.layers) = (bytemuck::cast(owner.to_bits()), layers.0);
                 match own_surfaces.get(entity).map(|surface| surface.checked()) {
                     Ok(Ok(surface)) => row.surface = surface,
-                    Ok(Err(error)) => queue.report(Some(entity), error),
+                    Ok(Err(error)) => queue.report(Some(owner), error),
                     Err(_) => {}
                 }
-                if bounds.is_some() { &mut bounded } else { &mut planes }.push(row);
+                if bounds.is_some() { &mut bounded } else { &mut planes }.push((row, entity));
                 boxes.extend(bounds);
             }
             Ok(None) => last.is_unsettled = true,
-            Err(error) => queue.report(Some(entity), error),
+            Err(error) => queue.report(Some(owner), error),
         }
     }
     if !IS_FIXED {
@@ -119,8 +127,9 @@ pub(crate) fn gather<const IS_FIXED: bool>(
         last.built_area = hierarchy::refit(&mut nodes, &boxes);
     }
     set.plane_count = planes.len() as u32;
-    planes.append(&mut bounded);
-    set.table.set(planes);
+    let rows;
+    (rows, set.entities) = planes.into_iter().chain(bounded).unzip();
+    set.table.set(rows);
     set.nodes.set(nodes);
 }
 
@@ -129,6 +138,7 @@ fn row_of(
     collider: &SimCollider,
     surface: Option<&MeshSurface>,
     mut poses: [Transform; 2],
+    leeway: Vec2,
     samples: &mut Samples,
 ) -> Result<Option<(ColliderRow, Option<Aabb3d>)>, ClErrorKind> {
     let scale = poses[1].scale;
@@ -168,7 +178,8 @@ fn row_of(
             poses.map(|pose| bounds.transformed_by(pose.translation, pose.rotation));
         // Between its two poses, a turning shape swings wide of both.
         let arm = bounds.min.abs().max(bounds.max.abs()).length();
-        first.merge(&last).grow(Vec3A::splat(arm * (1.0 - from.dot(to).abs()).max(0.0)))
+        let swing = (1.0 - from.dot(to).abs()).max(0.0);
+        first.merge(&last).grow(Vec3A::splat(leeway.x + arm * (swing + leeway.y)))
     });
     Ok(Some((row, swept)))
 }

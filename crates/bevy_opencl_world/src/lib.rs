@@ -20,7 +20,7 @@ mod surface;
 use bevy::prelude::*;
 use bevy_opencl_ecs::{ClHeaders, ClPostUpdate, ClSystems};
 pub use clock::{FixedStepCollisions, SimClock};
-pub use collider::{ColliderMotion, Heightfield, SimCollider};
+pub use collider::{ColliderMotion, ColliderOwner, Heightfield, SimCollider};
 pub use collider_row::ColliderRow;
 pub use field::{FieldReach, ForceField, KillRegion, PlacedField};
 pub use gravity::SimGravity;

@@ -68,6 +68,8 @@ impl Default for BodyColliders {
 pub(crate) struct Colliders {
     /// Planes come first, and are not among the nodes.
     pub table: Mirror<ColliderRow>,
+    /// The one with the [`SimCollider`], for each row.
+    pub entities: Vec<Entity>,
     pub plane_count: u32,
     pub nodes: Mirror<Node>,
 }
@@ -100,7 +102,12 @@ impl SimWorld {
     /// Sets the arguments so that phases 0 to 1 are the step that was last opened.
     pub fn add_step_to(&self, args: &mut KernelArgs) {
         self.add_with(&self.colliders[1], &self.step_bodies, args);
-        self.step_rows.iter().for_each(|rows| args.set("world_colliders", rows.buffer()));
+        args.set("world_colliders", self.step_colliders());
+    }
+
+    /// The argument `world_colliders` among those.
+    pub fn step_colliders(&self) -> &ClBuffer<ColliderRow> {
+        self.step_rows.as_ref().unwrap_or(&self.colliders[1].table.table).buffer()
     }
 
     /// It changes whenever the force fields or the colliders of the fixed steps do.
@@ -125,9 +132,14 @@ impl SimWorld {
         self.colliders[1].table.rows.iter().map(ColliderRow::entity)
     }
 
+    /// The same, but never a [`ColliderOwner`](crate::ColliderOwner).
+    pub fn fixed_parts(&self) -> &[Entity] {
+        &self.colliders[1].entities
+    }
+
     fn add_with(
         &self,
-        Colliders { table, plane_count, nodes }: &Colliders,
+        Colliders { table, plane_count, nodes, .. }: &Colliders,
         bodies: &BodyColliders,
         args: &mut KernelArgs,
     ) {

@@ -5,6 +5,7 @@ mod control;
 mod download;
 #[cfg(feature = "render")]
 mod draw;
+mod guests;
 mod lattice;
 mod loads;
 mod materials;
@@ -25,6 +26,7 @@ use bevy_opencl_world::SimClock;
 pub use control::{
     Matter, MatterData, MatterFill, MatterFull, MatterNozzle, MatterParticle, MatterSettings,
 };
+pub use guests::{GuestBody, GuestPart, GuestResponse, Twist};
 pub use loads::ColliderLoad;
 pub use materials::{Fluid, Grains};
 pub use probe::{MatterProbe, MatterReading};
@@ -41,12 +43,18 @@ pub(crate) fn plugin(app: &mut App) {
     let entities = (
         program::load,
         simulation::follow_entities,
+        guests::widen_bounds,
         (saving::restore.pipe(report), ApplyDeferred).chain().run_if(wants_restoring),
     );
     let is_running = |orders: Res<orders::Orders>| orders.0.is_some();
     let begin = (loads::open.run_if(has_steps), step::begin);
+    // Even with no matter, so that the bodies which it held up are let go.
+    let open_guests = (guests::open.pipe(report))
+        .run_if(any_with_component::<GuestBody>.and_then(has_steps))
+        .after_ignore_deferred(step::begin);
     let end = (
         step::end,
+        guests::send.pipe(report),
         loads::send.pipe(report).run_if(has_steps),
         probe::send.pipe(report),
         download::send.pipe(report),
@@ -55,6 +63,7 @@ pub(crate) fn plugin(app: &mut App) {
     );
     app.init_resource::<MatterSettings>()
         .init_resource::<MatterSimulation>()
+        .init_resource::<guests::Guests>()
         .init_resource::<loads::Loads>()
         .init_resource::<orders::Orders>()
         .init_resource::<program::Program>()
@@ -74,9 +83,7 @@ pub(crate) fn plugin(app: &mut App) {
         )
         .add_systems(
             ClPostUpdate,
-            begin
-                .chain_ignore_deferred()
-                .run_if(is_in_use)
+            (begin.chain_ignore_deferred().run_if(is_in_use), open_guests)
                 .in_set(Turn(Stage::Begin, Domain::Matter)),
         )
         .add_systems(

@@ -12,6 +12,7 @@ pub(super) fn plugin(app: &mut App) {
             "births.clh",
             "contacts.clh",
             "fluid.clh",
+            "guests.clh",
             "lists.clh",
             "motion.clh",
             "pushes.clh",

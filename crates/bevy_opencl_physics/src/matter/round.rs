@@ -140,7 +140,7 @@ impl Stepper<'_, '_> {
             .with("rooms", &store.spare.strains)
             .with("near", &store.cells.keys)
             .with("tally", &self.tables.tally);
-        self.world.add_step_to(&mut args);
+        self.add_world_to(&mut args);
         self.program.launch(&mut self.queue, "find_room", count, &args)
     }
 
@@ -219,9 +219,21 @@ impl Stepper<'_, '_> {
             .with("moved", &store.now.positions)
             .with("pushed", &store.now.motions);
         loads.add_to(&mut args);
-        self.world.add_step_to(&mut args);
+        self.add_world_to(&mut args);
         let units = self.context.device().map_or(1, |device| device.compute_units());
         let items = self.simulation.len().min(units * NEAR_ITEMS_PER_UNIT);
-        self.program.launch(&mut self.queue, "meet_world", items, &args)
+        if self.guests.is_empty() {
+            return self.program.launch(&mut self.queue, "meet_world", items, &args);
+        }
+        self.guests.add_to(&mut args);
+        args.set("body_pushes", &bevy_opencl_ecs::ClBuffer::<u32>::zeroed(0));
+        self.program.launch(&mut self.queue, "meet_bodies", items, &args)?;
+        let duration = self.scale().step;
+        self.guests.give_way((&self.program, &mut self.queue), phases, duration)
+    }
+
+    fn add_world_to(&self, args: &mut KernelArgs) {
+        self.world.add_step_to(args);
+        self.guests.stand_in(args);
     }
 }

@@ -9,6 +9,7 @@ use bevy_opencl_world::{Placements, SimClock, SimGravity, SimWorld};
 
 use super::{
     MatterSimulation,
+    guests::Guests,
     loads::Loads,
     materials::{DeviceMaterial, Material},
     orders::{Orders, Source},
@@ -38,6 +39,7 @@ impl Default for Tables {
 pub(super) struct Stepper<'w, 's> {
     pub simulation: ResMut<'w, MatterSimulation>,
     pub tables: ResMut<'w, Tables>,
+    pub guests: ResMut<'w, Guests>,
     pub queue: ResMut<'w, ClQueue>,
     pub context: Res<'w, ClContext>,
     pub program: Res<'w, Program>,
@@ -133,6 +135,7 @@ impl Stepper<'_, '_> {
         self.tables.doomed.upload(&mut self.queue, doomed)?;
         self.upload_materials()?;
         self.queue.enqueue(ClCommand::clear(&self.tables.tally))?;
+        self.guests.open_step((&self.program, &mut self.queue), (&self.world, &self.clock))?;
 
         let rounds = earlier.rounds_for(substeps, kinds.fluids);
         for round in 0..rounds {
