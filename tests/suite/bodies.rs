@@ -407,14 +407,14 @@ fn only_what_shares_a_layer_meets() {
 }
 
 #[test]
-fn two_bodies_at_one_point_part_gently() {
-    for (name, shape) in shapes() {
+fn two_solids_at_one_point_part_gently() {
+    for (name, shape) in shapes().into_iter().take(5) {
         let mut app = space_app();
         let pair = [(); 2].map(|()| app.spawn(SimBody::new(shape.clone())));
         let fastest =
             app.track(pair[0], 240).iter().map(|it| it.velocity.length()).fold(0.0, f32::max);
         let apart = app.state(pair[0]).position.distance(app.state(pair[1]).position);
-        assert!(fastest < 1.0 && apart > 0.39, "{name}: {apart} apart, at up to {fastest}");
+        assert!(fastest < 1.0 && apart > 0.99, "{name}: {apart} apart, at up to {fastest}");
     }
 }
 

@@ -120,16 +120,11 @@ fn a_light_chain_bears_a_ball_a_thousand_times_as_heavy_as_a_link() {
         let body = app.spawn((body, turned.with_translation(along * (0.5 * nth as f32 + 0.25))));
         app.spawn(SimJoint::ball(body, last.replace(body), along * 0.5 * nth as f32));
     }
-    let states = app.track(last.unwrap(), 300);
-    states.iter().for_each(|it| assert_below(it.position.length(), 5.25 * 1.1));
+    let states = app.track(last.unwrap(), 400);
+    states.iter().for_each(|it| assert_near(it.position.length(), 5.25, 0.1));
     states[60..].iter().for_each(|it| assert_near(it.position.length(), 5.25, 0.02));
-    assert_near(
-        period(
-            &states.repeat(1).into_iter().chain(app.track(last.unwrap(), 100)).collect::<Vec<_>>(),
-        ),
-        TAU * (5.25 / G).sqrt() * 1.056,
-        0.05,
-    );
+    // From 53 degrees, it is 5.6% longer than for a small swing.
+    assert_near(period(&states), TAU * (5.25 / G).sqrt() * 1.056, 0.05);
 }
 
 #[test]
