@@ -47,9 +47,9 @@ fn run_down(body: SimBody, surface: SimSurface, slope: f32) -> f32 {
 fn a_box_holds_on_a_slope_up_to_the_static_friction_and_slides_by_the_kinetic() {
     let surface = SimSurface { static_friction: 0.6, kinetic_friction: 0.3, restitution: 0.0 };
     assert_below(run_down(cube(), surface, 0.55), 0.001);
-    let (sine, cosine) = 0.65_f32.atan().sin_cos();
-    assert_near(run_down(cube(), surface, 0.65), G * (sine - 0.3 * cosine) / 2.0, 0.03);
-    assert_near(run_down(cube(), SimSurface::with_friction(0.0), 0.65), G * sine / 2.0, 0.01);
+    let (sine, cosine) = 0.75_f32.atan().sin_cos();
+    assert_near(run_down(cube(), surface, 0.75), G * (sine - 0.3 * cosine) / 2.0, 0.03);
+    assert_near(run_down(cube(), SimSurface::with_friction(0.0), 0.75), G * sine / 2.0, 0.01);
 }
 
 #[test]

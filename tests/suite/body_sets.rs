@@ -214,14 +214,6 @@ fn a_stored_snapshot_of_format_1_opens_and_a_damaged_one_does_not() {
     let set = app.spawn((cube(), BodySet::default(), Name::new("stack")));
     let bob = app.spawn(ball(0.2));
     app.spawn(SimJoint::ball(bob, None, Vec3::ZERO));
-    if std::env::var_os("MAKE").is_some() {
-        *app.component::<BodySet>(set) = BodySet::from_iter([at(5.0, 0.5, 0.0), at(5.0, 1.5, 0.0)]);
-        app.component::<Transform>(bob).translation = Vec3::X;
-        app.component::<SimLayers>(bob).0 = 2;
-        app.steps(9);
-        std::fs::write("tests/suite/format_1.bodies", saved(&mut app).to_bytes()).unwrap();
-        return;
-    }
     app.component::<SimLayers>(bob).0 = 2;
     // Two cubes rest at x = 5, and a pendulum of a metre has swung from the level for ten steps.
     let bytes = include_bytes!("format_1.bodies");

@@ -189,6 +189,10 @@ impl Follower<'_, '_> {
         if let Some(pose) = pose.filter(|_| is_moved || known.is_none()) {
             control.place(pose, known.is_none());
         }
+        if is_moved {
+            // A bad transform is then replaced, even if all were asleep.
+            control.wake();
+        }
         if control.0.as_ref().is_some_and(|order| order.moves_it()) {
             item.tracked.placed_in = self.queue.frame();
         }
