@@ -33,7 +33,7 @@ fn solid(size: f32) -> ParticleStyle {
     styled(size, Vec4::ONE, ParticleBlend::Opaque)
 }
 
-fn rectangle(low: [u32; 2], high: [u32; 2], color: Vec3) -> impl Fn(UVec2) -> Vec3 {
+pub fn rectangle(low: [u32; 2], high: [u32; 2], color: Vec3) -> impl Fn(UVec2) -> Vec3 {
     move |place| color * f32::from(place.cmpge(low.into()).all() && place.cmplt(high.into()).all())
 }
 
@@ -67,7 +67,7 @@ impl Stage {
     }
 
     /// Red and green over blue and clear.
-    fn quartered(&mut self) -> Handle<Image> {
+    pub fn quartered(&mut self) -> Handle<Image> {
         let texels =
             [[255, 0, 0, 255], [0, 255, 0, 255], [0, 0, 255, 255], [255, 255, 255, 0]].concat();
         let (size, format) =

@@ -4,6 +4,7 @@ mod avian;
 mod basin;
 mod bodies;
 mod body_entities;
+mod body_pixels;
 mod body_sets;
 mod cloth;
 mod cloth_pixels;
