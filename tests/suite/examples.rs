@@ -166,6 +166,17 @@ fn the_galleries_play_their_files_with_no_error() {
 }
 
 #[test]
+fn rigid_bodies_draws_its_bricks() {
+    let folder = tempfile::tempdir().unwrap();
+    let flags = ["--headless", "--frames", "3", "--screenshot", "shot.png", "--count", "300"];
+    let (succeeded, printed) = run(example("rigid_bodies", folder.path()).args(flags));
+    assert!(succeeded, "{printed}");
+    let picture = picture(&folder.path().join("shot.png"));
+    let bricks = picture.pixels().filter(|(at, color)| at.x > 330 && color.x > 3.0 * color.y);
+    assert!(bricks.count() > 20_000);
+}
+
+#[test]
 fn nbody_draws_its_galaxies_and_boids_its_flock() {
     let folder = tempfile::tempdir().unwrap();
     let [galaxies, flock, one_bird] =
