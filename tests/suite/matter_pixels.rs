@@ -4,17 +4,13 @@ use bevy::{prelude::*, time::TimeUpdateStrategy};
 use bevy_opencl::prelude::*;
 use harness::{FRAME, MatterLab, Stepping};
 
-use crate::{
-    basin::{scatter, settings},
-    stage::*,
-    support::*,
-};
+use crate::{basin::scatter, stage::*, support::*};
 
 /// With one drop of water, which moves right by 4 pixels a step.
 fn stage_with_drop() -> (Stage, Entity) {
     let mut stage = Stage::new(SIDE);
     stage.app.set_spacing(8.0);
-    settings(&mut stage.app).gravity = Vec3::ZERO;
+    stage.app.world_mut().resource_mut::<SimGravity>().set(Vec3::ZERO).unwrap();
     let drop = scatter(&mut stage.app, Fluid::water(), [[at(8.0, 8.0).xyz(), Vec3::X * 240.0]]);
     stage.app.settle().unwrap();
     (stage, drop)
