@@ -23,6 +23,7 @@ mod scan;
 mod sort;
 mod sorter;
 
+use bevy_opencl_runtime::without_bom;
 pub use form::MAX_ELEMENTS;
 pub use grid::{GridCells, NeighborGrid};
 pub use number::Number;
@@ -45,7 +46,7 @@ pub const HEADERS: &[(&str, &str)] = &[
 /// `source` with all the [`HEADERS`] before it, for a program that is built without Bevy's assets.
 pub fn with_headers(source: &str) -> String {
     let texts = HEADERS.iter().map(|(_, text)| *text);
-    let texts = texts.chain(["#line 1 \"source\"", source.trim_start_matches('\u{feff}')]);
+    let texts = texts.chain(["#line 1 \"source\"", without_bom(source)]);
     let is_spent =
         |line: &str| line.starts_with("#include <bevy_opencl/") || line == "#pragma once";
     let lines =

@@ -3,6 +3,9 @@ use std::{fmt, ops::RangeInclusive};
 use bevy::prelude::*;
 use bevy_opencl_runtime::Error;
 
+/// Far above any real length, speed or strength, and low enough that no step overflows.
+pub const MAX_MAGNITUDE: f32 = 1e9;
+
 /// Something went wrong. It is logged, observers of this event hear of it, and the game runs on.
 ///
 /// An error that recurs every frame is reported when it first appears.

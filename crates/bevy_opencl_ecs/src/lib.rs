@@ -24,7 +24,7 @@ pub use bevy_opencl_runtime::{
 };
 pub use context::{ClContext, ClStatus, opencl_available, opencl_unavailable};
 pub use device::{ClDeviceChanged, ClDeviceLost, PreferredGpu};
-pub use error::{ClError, ClErrorKind, Refused};
+pub use error::{ClError, ClErrorKind, MAX_MAGNITUDE, Refused};
 pub use frame::{ClFrameFinished, Simulated, any_or_just_gone, wait_for_device};
 pub use kernel::{ClKernel, ClOrder, ClPingPong, ClRun, KernelArgs};
 pub use plugin::{ClPlugin, ClPostUpdate, ClSettings, ClSystems, ClUpdate, ResultTiming};

@@ -47,6 +47,7 @@ pub use memory::{
 pub use opencl3;
 pub use program::{
     BuildOptions, Compiler, Kernel, MacroValue, Parameter, PendingProgram, Program, ProgramCache,
+    without_bom,
 };
 pub use queue::{BatchReport, Failure, Planner, Profiling, Queue, QueueId, Timing};
 pub use range::NdRange;

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::ClErrorKind;
+use bevy_opencl_ecs::{ClErrorKind, MAX_MAGNITUDE};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -9,7 +9,6 @@ use crate::{
 };
 
 const MAX_KEYS: usize = 256;
-const MAX_MAGNITUDE: f32 = 1e9;
 
 /// How particles look: those of an effect, or, as a component, those of a `ClParticles`.
 ///

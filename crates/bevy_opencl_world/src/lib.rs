@@ -18,6 +18,7 @@ mod sim_world;
 mod surface;
 
 use bevy::prelude::*;
+pub use bevy_opencl_ecs::MAX_MAGNITUDE;
 use bevy_opencl_ecs::{ClHeaders, ClPostUpdate, ClSystems};
 pub use clock::{FixedStepCollisions, SimClock};
 pub use collider::{ColliderMotion, ColliderOwner, Heightfield, SimCollider};
@@ -39,9 +40,6 @@ pub mod prelude {
         SimGravity, SimHull, SimLayers, SimSurface, VectorGrid,
     };
 }
-
-/// Far above any real length, speed or strength, and low enough that no step overflows.
-pub const MAX_MAGNITUDE: f32 = 1e9;
 
 /// Gathers force fields and colliders for the simulations. Add it after `ClPlugin`.
 #[derive(Default)]

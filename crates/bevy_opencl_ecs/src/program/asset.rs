@@ -5,7 +5,7 @@ use bevy::{
     platform::collections::HashMap,
     prelude::*,
 };
-use bevy_opencl_runtime::BuildOptions;
+use bevy_opencl_runtime::{BuildOptions, without_bom};
 
 /// OpenCL C source from a `.cl` file or from text, or a binary from a `.clbin` file. It is built in
 /// the background as soon as it is added, and again whenever it or one of its headers changes.
@@ -28,7 +28,7 @@ impl ClProgram {
     /// A program from text. Errors call it `name`, and its `#include "..."` paths start at the
     /// asset folder.
     pub fn new(name: impl Into<Arc<str>>, source: impl Into<Arc<str>>) -> Self {
-        let text = source.into().trim_start_matches('\u{feff}').into();
+        let text = without_bom(&source.into()).into();
         Self::from_text(SourceFile { name: name.into(), path: None, text })
     }
 

@@ -57,6 +57,11 @@ struct Built {
     log: String,
 }
 
+/// `source` without the byte order mark that some editors save, and that compilers refuse.
+pub fn without_bom(source: &str) -> &str {
+    source.trim_start_matches('\u{feff}')
+}
+
 impl Program {
     /// Compiles `source`, which can take seconds, or loads it from the context's cache. On a compile
     /// error, [`Error::Build`] has the log.
@@ -66,7 +71,7 @@ impl Program {
 
     /// The same, with macros and compiler options.
     pub fn build_with(context: &Context, source: &str, options: &BuildOptions) -> Result<Self> {
-        let source = source.trim_start_matches('\u{feff}');
+        let source = without_bom(source);
         Recipe::Source(options.apply_to(source)?.into(), options.clone()).build(context)
     }
 
