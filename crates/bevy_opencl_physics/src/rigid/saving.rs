@@ -21,7 +21,7 @@ use super::{
     joints::Joined,
     snapshot::{Header, Saved, SavedJoint, SavedOwner},
     step::Stepper,
-    store::{JointState, Store},
+    store::{Contacts, JointState, RUN, Store},
 };
 
 /// What [`BodySimulation::save`] delivers.
@@ -96,12 +96,15 @@ pub(super) fn save(
         append(queue, &store.ranges[0], lengths[1], &words)?;
         append(queue, &store.expected, lengths[2], &words)?;
         append(queue, &store.joint_states, lengths[3], &words)?;
-        manifolds = store.manifolds[0].clone();
+        append(queue, &store.contacts[0].pairs, 4 * store.contacts[0].pairs.len(), &words)?;
+        manifolds = store.contacts[0].manifolds.clone();
     }
     Ok(queue.enqueue(replies.read(&manifolds, move |manifolds: &[Vec4]| {
         let mut words = std::mem::take(&mut *words.lock().unwrap_or_else(|it| it.into_inner()));
         header.pairs = words.iter().skip(lengths[0]).take(lengths[1]).copied().max().unwrap_or(0);
-        words.extend(bytemuck::cast_slice::<_, u32>(manifolds).iter().take(header.lengths()[4]));
+        let [.., pairs, kept] = header.lengths();
+        words.truncate(lengths.iter().sum::<usize>() + pairs);
+        words.extend(bytemuck::cast_slice::<_, u32>(manifolds).iter().take(kept));
         let snapshot = BodySnapshot { header: Arc::new(header), words: words.into() };
         move |world: &mut World| world.trigger(BodiesSaved(snapshot))
     }))?)
@@ -222,7 +225,7 @@ pub(super) fn restore_state(
     let Some((BodySnapshot { header, words }, joints)) = restored else { return Ok(()) };
     let Stepper { simulation, queue, context, .. } = &mut stepper;
     let mut rest = &*words;
-    let [bodies, ranges, expected, states, manifolds] =
+    let [bodies, ranges, expected, states, pairs, manifolds] =
         header.lengths().map(|len| rest.split_off(..len).unwrap_or_default());
     let counts = [simulation.roster.len(), simulation.joints.len()];
     if counts[0] == 0 {
@@ -238,7 +241,9 @@ pub(super) fn restore_state(
         0,
         Vec::from_iter(joints.iter().map(|it| states[*it as usize])),
     )?;
-    store.manifolds[0] = context.buffer_from(pod_collect_to_vec(manifolds))?;
+    store.contacts[0] = Contacts::new(context, header.pairs.next_multiple_of(RUN) as usize)?;
+    queue.write(&store.contacts[0].pairs, 0, pod_collect_to_vec(pairs))?;
+    queue.write(&store.contacts[0].manifolds, 0, pod_collect_to_vec(manifolds))?;
     (simulation.steps, simulation.substeps) = (header.steps, header.substeps);
     (simulation.capacity, simulation.expects) = (header.capacity, header.expects);
     simulation.tallies = header.tallies.clone();

@@ -5,12 +5,8 @@ use bevy_opencl_ecs::{ClBuffer, ClDeviceLost, ClProgram, ClQueue, ClTable, algor
 use bevy_opencl_world::SimWorld;
 
 use super::{
-    BodySettings, BodySnapshot, SimBody, SimJoint,
-    design::Hulls,
-    joints::Joints,
-    roster::Roster,
-    store::{Opaque, Store},
-    tally::Tally,
+    BodySettings, BodySnapshot, SimBody, SimJoint, design::Hulls, joints::Joints, roster::Roster,
+    store::Store, tally::Tally,
 };
 use crate::{lagged::Lagged, program::LazyProgram};
 
@@ -46,8 +42,9 @@ pub struct BodySimulation {
 
 #[derive(Default)]
 pub(super) struct Scratch {
-    pub movers: ClTable<Opaque<10>>,
+    pub movers: ClTable<[f32; 8]>,
     pub sums: ClTable<i32>,
+    pub sheet_pairs: ClTable<u32>,
     pub tally: ClTable<u32>,
     /// With the roster's changes when it was worked out.
     pub mean_radius: Option<(u64, f32)>,

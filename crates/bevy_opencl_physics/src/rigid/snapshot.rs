@@ -66,14 +66,16 @@ pub(super) struct SavedJoint {
 }
 
 impl Header {
-    /// The words of the bodies, the ranges, the expected forces, the joints and the manifolds.
-    pub fn lengths(&self) -> [usize; 5] {
+    /// The words of the bodies, the ranges, the expected forces, the joints, the pairs and the
+    /// manifolds.
+    pub fn lengths(&self) -> [usize; 6] {
         let slots = self.slots.len();
         [
             slots * size_of::<Body>() / 4,
             slots * 2,
             slots * 8 * COUPLED_SIMULATIONS,
             self.joint_slots as usize * size_of::<JointState>() / 4,
+            self.pairs as usize * 4,
             (self.pairs as usize).next_multiple_of(RUN as usize) * MANIFOLD_ROWS * 4,
         ]
     }
@@ -102,12 +104,14 @@ impl SnapshotHeader for Header {
     const VERSION: u32 = 1;
 
     fn validate(&self, words: &[u32]) -> Result<(), String> {
-        let [bodies, ranges, ..] = self.lengths();
+        let [bodies, ranges, .., pairs, manifolds] = self.lengths();
+        let has_manifold = |pair: &[u32]| pair[3] < self.pairs || pair[3] == NONE;
         let is_sound = self.slots.len() <= MOST_PARTS
             && self.lengths().iter().sum::<usize>() == words.len()
             && self.capacity <= 2 * MOST_PAIRS
             && self.capacity.is_multiple_of(RUN)
             && words[bodies..][..ranges].iter().all(|end| *end <= self.pairs)
+            && words[words.len() - manifolds - pairs..][..pairs].chunks(4).all(has_manifold)
             && self.joints.iter().all(|joint| joint.own.index < self.joint_slots)
             && self.has_sound_members();
         is_sound.then_some(()).ok_or_else(|| "its parts do not agree".to_owned())

@@ -12,7 +12,7 @@ use super::{
     design::NONE,
     joints::mark_broken,
     simulation::Program,
-    store::{MANIFOLD_ROWS, RUN, Store},
+    store::{Contacts, RUN, Store},
     tally::{TALLY_WORDS, Tally, set_bits},
     touches::Touches,
     tree::Span,
@@ -22,7 +22,9 @@ use crate::replies::Replies;
 /// For bodies the size of a unit cube. Smaller ones take up to twice as many.
 const SUBSTEPS_A_SECOND: f32 = 1200.0;
 const UNIT_RADIUS: f32 = 0.866;
-/// `SUM_WORDS` in `impulses.clh`.
+/// These match `impulses.clh` and `state.clh`.
+const MOVER_ROWS: usize = 5;
+const SHEET_MANIFOLDS: u32 = 4;
 const SUM_WORDS: usize = 16;
 pub(super) const MOST_PAIRS: u32 = 100_000_000;
 
@@ -125,14 +127,14 @@ impl Stepper<'_, '_> {
         } else {
             simulation.capacity
         };
-        if store.manifolds[1].len() != capacity as usize * MANIFOLD_ROWS {
-            match self.context.buffer(capacity as usize * MANIFOLD_ROWS) {
-                Ok(buffer) => store.manifolds[1] = buffer,
-                Err(error) if store.manifolds[1].is_empty() => return Err(error.into()),
+        if store.contacts[1].pairs.len() != capacity as usize {
+            match Contacts::new(&self.context, capacity as usize) {
+                Ok(contacts) => store.contacts[1] = contacts,
+                Err(error) if store.contacts[1].pairs.is_empty() => return Err(error),
                 Err(error) => self.queue.report(None, error),
             }
         }
-        simulation.capacity = (store.manifolds[1].len() / MANIFOLD_ROWS) as u32;
+        simulation.capacity = store.contacts[1].pairs.len() as u32;
         let store = store.clone();
         let likely =
             simulation.latest().map_or(u32::MAX, |it| it.pairs.saturating_add(it.pairs / 16));
@@ -176,7 +178,7 @@ impl Stepper<'_, '_> {
     fn with_manifolds(&self, args: KernelArgs, store: &Store) -> KernelArgs {
         args.with("capacity", self.simulation.capacity)
             .with("tally", self.simulation.scratch.tally.buffer())
-            .with("manifolds", &store.manifolds[1])
+            .with("manifolds", &store.contacts[1].manifolds)
     }
 
     fn joint_args(plan: &Plan) -> KernelArgs {
@@ -189,8 +191,10 @@ impl Stepper<'_, '_> {
     fn find_contacts(&mut self, plan: &Plan) -> Result<(), ClErrorKind> {
         let Plan { ref store, count, length, .. } = *plan;
         let Self { simulation, world, program, queue, gravity, .. } = self;
-        let scratch = &mut simulation.scratch;
-        scratch.movers.fit(queue, plan.mover_count as usize);
+        let BodySimulation { scratch, capacity, .. } = &mut **simulation;
+        scratch.movers.fit(queue, MOVER_ROWS * plan.mover_count.next_multiple_of(RUN) as usize);
+        let sheet_count = if world.has_sheets() { *capacity / SHEET_MANIFOLDS + 1 } else { 0 };
+        let sheet_pairs = scratch.sheet_pairs.fit(queue, sheet_count as usize).clone();
         scratch.sums.fit(queue, SUM_WORDS * plan.mover_count as usize);
         let words = plan.before_joints + plan.joint_count.div_ceil(32) as usize;
         let clear = ClCommand::clear(scratch.tally.fit(queue, words));
@@ -208,7 +212,13 @@ impl Stepper<'_, '_> {
         self.launch_in_world("begin_step", plan.mover_count, begin)?;
 
         let (links, link_count) = &self.simulation.joints.links;
-        let list = (self.with_manifolds(KernelArgs::new(), store).with("count", count))
+        let list = KernelArgs::new()
+            .with("count", count)
+            .with("capacity", self.simulation.capacity)
+            .with("tally", self.simulation.scratch.tally.buffer())
+            .with("pairs", &store.contacts[1].pairs)
+            .with("sheet_pairs", &sheet_pairs)
+            .with("notes", &store.notes)
             .with("tree_height", self.simulation.tree_height())
             .with("order", &store.order)
             .with("links", links.buffer())
@@ -224,13 +234,14 @@ impl Stepper<'_, '_> {
         let collide = (self.with_manifolds(self.with_movers(store.args()), store))
             .with("count", count)
             .with("old_ranges", &store.ranges[0])
-            .with("old_manifolds", &store.manifolds[0])
+            .with("old_pairs", &store.contacts[0].pairs)
+            .with("old_manifolds", &store.contacts[0].manifolds)
+            .with("pairs", &store.contacts[1].pairs)
             .with("step_length", length)
             .with("sag", sag)
             .with("carry", plan.carry);
-        if self.world.has_sheets() {
-            self.launch_in_world("collide_sheets", plan.items, collide.clone())?;
-        }
+        let sheets = collide.clone().with("sheet_pairs", &sheet_pairs);
+        self.launch_in_world("collide_sheets", sheet_count.min(count), sheets)?;
         self.launch_in_world("collide_solids", plan.items, collide)
     }
 
@@ -275,7 +286,7 @@ impl Stepper<'_, '_> {
         let end = bodies.with("step_length", length).with("tally", &tally);
         self.launch_in_world("end_step", count, end)?;
         if let Some(store) = &mut self.simulation.store {
-            store.manifolds.reverse();
+            store.contacts.reverse();
             store.ranges.reverse();
         }
 

@@ -11,6 +11,9 @@ pub(super) const MANIFOLD_ROWS: usize = 10;
 /// Manifolds are stored in runs of this many.
 pub(super) const RUN: u32 = 32;
 
+/// It matches `pairs.clh`.
+const NOTED_PAIRS: usize = 16;
+
 /// A struct that only kernels look into.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
@@ -20,12 +23,27 @@ pub(super) type Body = Opaque<8>;
 pub(super) type JointState = Opaque<7>;
 
 #[derive(Clone)]
+pub(super) struct Contacts {
+    pub pairs: ClBuffer<UVec4>,
+    pub manifolds: ClBuffer<Vec4>,
+}
+
+impl Contacts {
+    pub fn new(context: &ClContext, pairs: usize) -> Result<Self, ClErrorKind> {
+        Ok(Self {
+            manifolds: context.buffer(pairs * MANIFOLD_ROWS)?,
+            pairs: context.buffer(pairs)?,
+        })
+    }
+}
+
+#[derive(Clone)]
 pub(super) struct Store {
     pub designs: ClBuffer<Design>,
     pub bodies: ClBuffer<Body>,
-    /// Where each part's manifolds are, of the last step and as scratch.
+    /// Where each part's pairs are. Of each two, the first is the last step's.
     pub ranges: [ClBuffer<UVec2>; 2],
-    pub manifolds: [ClBuffer<Vec4>; 2],
+    pub contacts: [Contacts; 2],
     /// The force and the torque of each coupled simulation.
     pub expected: ClBuffer<Vec4>,
     pub joints: ClBuffer<DeviceJoint>,
@@ -34,6 +52,7 @@ pub(super) struct Store {
     pub keys: ClBuffer<u64>,
     pub order: ClBuffer<u32>,
     pub starts: ClBuffer<u32>,
+    pub notes: ClBuffer<u32>,
     pub boxes: ClBuffer<[f32; 8]>,
     pub pushes: ClBuffer<u32>,
     pub yields: ClBuffer<Opaque<6>>,
@@ -47,13 +66,14 @@ impl Store {
             designs: context.buffer(len)?,
             bodies: context.buffer(len)?,
             ranges: [context.buffer(len)?, context.buffer(len)?],
-            manifolds: [ClBuffer::zeroed(0), ClBuffer::zeroed(0)],
+            contacts: [Contacts::new(context, 0)?, Contacts::new(context, 0)?],
             expected: context.buffer(2 * COUPLED_SIMULATIONS * len)?,
             joints: ClBuffer::zeroed(0),
             joint_states: ClBuffer::zeroed(0),
             keys: context.buffer(len)?,
             order: context.buffer(len)?,
             starts: context.buffer(len)?,
+            notes: context.buffer(NOTED_PAIRS * len)?,
             boxes: context.buffer(len)?,
             pushes: context.buffer(16 * len)?,
             yields: context.buffer(len)?,
@@ -82,8 +102,8 @@ impl Store {
                 ClCommand::copy_start(&store.expected, &new.expected)?,
             ];
             copies.into_iter().try_for_each(|copy| queue.enqueue(copy))?;
-            let Self { manifolds, joints, joint_states, .. } = store.clone();
-            *store = Self { manifolds, joints, joint_states, ..new };
+            let Self { contacts, joints, joint_states, .. } = store.clone();
+            *store = Self { contacts, joints, joint_states, ..new };
         }
         if !suits(store.joint_states.len(), joints) {
             queue.resize(&mut store.joints, room(joints))?;

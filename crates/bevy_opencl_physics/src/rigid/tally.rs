@@ -5,7 +5,7 @@ use bevy_opencl_ecs::ClErrorKind;
 use serde::{Deserialize, Serialize};
 
 /// These match `state.clh` and `pairs.clh`.
-pub(super) const TALLY_WORDS: usize = 4;
+pub(super) const TALLY_WORDS: usize = 7;
 pub(super) const TALLY_TOUCHES: usize = 3;
 const MOST_NEIGHBORS: u32 = 96;
 
