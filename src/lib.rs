@@ -65,6 +65,7 @@ impl PluginGroup for OpenClPlugins {
 #[doc = include_str!("../docs/queues.md")]
 #[doc = include_str!("../docs/particles.md")]
 #[doc = include_str!("../docs/matter.md")]
+#[doc = include_str!("../docs/bodies.md")]
 #[cfg_attr(feature = "avian", doc = include_str!("../docs/avian.md"))]
 #[doc = include_str!("../docs/drawing.md")]
 #[doc = include_str!("../docs/nbody.md")]

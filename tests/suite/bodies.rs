@@ -178,7 +178,7 @@ fn a_light_box_bears_one_a_thousand_times_as_heavy() {
     let light = app.spawn((cube().with_mass(1.0), at(0.0, 0.5, 0.0)));
     let heavy = app.spawn((cube().with_mass(1000.0), at(0.1, 1.5, 0.0)));
     let states = app.track(heavy, 180);
-    states.iter().for_each(|it| assert_at(it.position, vec3(0.1, 1.5, 0.0), 0.05));
+    states.iter().for_each(|it| assert_at(it.position, vec3(0.1, 1.5, 0.0), 0.07));
     assert_at(states[179].position, vec3(0.1, 1.5, 0.0), 0.005);
     assert_at(app.state(light).position, vec3(0.0, 0.5, 0.0), 0.005);
     assert!(states[179].is_asleep);

@@ -123,6 +123,8 @@ fn a_light_chain_bears_a_ball_a_thousand_times_as_heavy_as_a_link() {
     let states = app.track(last.unwrap(), 400);
     states.iter().for_each(|it| assert_near(it.position.length(), 5.25, 0.1));
     states[60..].iter().for_each(|it| assert_near(it.position.length(), 5.25, 0.02));
+    let fastest = states.iter().map(|it| it.velocity.length()).fold(0.0, f32::max);
+    assert_near(fastest, (2.0 * G * 5.25 * 0.4).sqrt(), 0.08);
     // From 53 degrees, it is 5.6% longer than for a small swing.
     assert_near(period(&states), TAU * (5.25 / G).sqrt() * 1.056, 0.05);
 }
