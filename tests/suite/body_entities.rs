@@ -117,7 +117,7 @@ fn contacts_start_and_end_with_their_place_and_impulse() {
 
     let set = app.spawn((ball(0.2), BodySet::from_iter([at(9.0, 0.2, 0.0), at(3.0, 1.3, 0.0)])));
     app.after(body, 20);
-    let [start] = &started.take()[..] else { panic!("{:?}", *app.component::<BodyContacts>(body)) };
+    let [start] = &started.take()[..] else { panic!("not one landing") };
     assert_eq!(
         (start.contact.other, start.contact.other_member, start.contact.member),
         (set, Some(1), None)

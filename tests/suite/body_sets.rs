@@ -35,30 +35,10 @@ fn mixed_rubble_settles_on_hills_with_no_overlap_to_speak_of() {
         let body = SimBody { angular_damping: 1.0, ..SimBody::new(shape) };
         app.spawn((body, rubble(18, nth), at(0.0, 3.0 * nth as f32, 0.0)))
     }));
-    for _ in 0..15 {
-        app.steps(59);
-        let m = app.members(sets[0]);
-        let _ = m;
-        print!("DBG {} ", app.bodies().awake());
-        let mut w = (0.0, 0);
-        for (i, s) in sets.iter().enumerate() {
-            for (_, s) in app.members(*s) {
-                let v = s.velocity.length() + 0.3 * s.spin.length();
-                if v > w.0 {
-                    w = (v, i);
-                }
-            }
-        }
-        println!("{w:?}");
-    }
+    app.steps(600);
     let members =
         Vec::from_iter(sets.iter().flat_map(|set| app.members(*set)).map(|(_, state)| state));
     assert_eq!((members.len(), app.take_errors()), (108, vec![]));
-    for (n, s) in members.iter().enumerate() {
-        if s.velocity.length() + s.spin.length() * 0.3 > 0.005 {
-            println!("DBG {n} {:.3} {:.3} {:.3}", s.position, s.velocity, s.spin);
-        }
-    }
     for (nth, state) in members.iter().enumerate() {
         assert!(state.is_asleep && (-0.3..2.0).contains(&state.position.y), "{nth}: {state:?}");
     }

@@ -283,7 +283,8 @@ impl Stepper<'_, '_> {
             .with("tally", &tally)
             .with("first_bit", 32 * before_joints as u32);
         self.launch("finish_joints", plan.joint_count, &joints)?;
-        let end = bodies.with("step_length", length).with("tally", &tally);
+        let end =
+            bodies.with("step_length", length).with("substep", plan.substep).with("tally", &tally);
         self.launch_in_world("end_step", count, end)?;
         if let Some(store) = &mut self.simulation.store {
             store.contacts.reverse();

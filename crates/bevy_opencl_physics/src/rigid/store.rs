@@ -19,7 +19,7 @@ const NOTED_PAIRS: usize = 16;
 #[repr(transparent)]
 pub(super) struct Opaque<const VECTORS: usize>([Vec4; VECTORS]);
 
-pub(super) type Body = Opaque<8>;
+pub(super) type Body = Opaque<10>;
 pub(super) type JointState = Opaque<7>;
 
 #[derive(Clone)]
