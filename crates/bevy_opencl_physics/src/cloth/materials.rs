@@ -54,7 +54,7 @@ impl Default for Cloth {
 impl Cloth {
     /// The default skin of a soft body.
     pub fn rubber() -> Self {
-        Self { stretch: 0.1, bend: 0.08, thickness: 0.01, drag: 0.5, ..default() }
+        Self { stretch: 0.1, bend: 0.05, thickness: 0.01, drag: 0.5, ..default() }
     }
 
     /// A mesh of `size` in the XY plane that faces Z, with this many `points` along each side. They
