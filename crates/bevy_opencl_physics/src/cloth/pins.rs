@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bevy::{math::bounding::Aabb3d, prelude::*};
+use bevy::{ecs::entity::EntityHashMap, math::bounding::Aabb3d, prelude::*};
 use bevy_opencl_ecs::{ClErrorKind, ClQueue};
 use bevy_opencl_world::{ColliderRow, Placements, SimClock};
 use bytemuck::{Pod, Zeroable};
@@ -130,7 +130,9 @@ pub(super) struct PinRow {
     holds: u32,
     /// The row among the bodies that stands in for the frame, or `u32::MAX`.
     body_row: u32,
-    padding: [u32; 2],
+    /// How many its entity holds, by all pins.
+    knots: f32,
+    padding: u32,
 }
 
 impl Grip {
@@ -147,8 +149,7 @@ impl Grip {
         Ok(Self { pin: pin.clone(), entity, knots, hold, track: Track::new(target) })
     }
 
-    /// For the `nth` of the steps that are due.
-    pub fn row(&self, nth: u32, coupling: &Coupling) -> PinRow {
+    fn row(&self, nth: u32, knots: usize, coupling: &Coupling) -> PinRow {
         let [from, to] = [nth, nth + 1].map(|steps| self.track.after(steps as f32));
         let frame = ColliderRow {
             rotations: [from.rotation, to.rotation],
@@ -161,8 +162,17 @@ impl Grip {
         let (body_row, hold) =
             body.map_or((u32::MAX, self.hold), |(row, to_row)| (row, to_row * self.hold));
         let (turn, shift) = (hold.rotation, hold.translation.extend(0.0));
-        PinRow { frame, turn, shift, holds: 1, body_row, padding: [0; 2] }
+        PinRow { frame, turn, shift, holds: 1, body_row, knots: knots as f32, padding: 0 }
     }
+}
+
+/// A row for each of the members' pins, for the `nth` of the steps that are due.
+pub(super) fn rows(members: &[Member], nth: u32, coupling: &Coupling) -> Vec<PinRow> {
+    let grips = || members.iter().flat_map(|member| &member.grips);
+    let mut knots = EntityHashMap::<usize>::new();
+    grips().flatten().for_each(|grip| *knots.entry(grip.entity).or_default() += grip.knots.len());
+    let row = |grip: &Grip| grip.row(nth, knots[&grip.entity], coupling);
+    grips().map(|grip| grip.as_ref().map_or(PinRow::zeroed(), row)).collect()
 }
 
 /// Gives each member a grip for each of its pins that is sound.

@@ -3,11 +3,8 @@
 use bevy::prelude::*;
 use bevy_opencl_ecs::{ClErrorKind, ClQueue, WorkSize};
 use bevy_opencl_world::{SimClock, SimGravity, SimWorld};
-use bytemuck::Zeroable;
 
-use super::{
-    ClothSimulation, contacts, pins::PinRow, program::Program, rows::Tables, store::Store,
-};
+use super::{ClothSimulation, contacts, pins, program::Program, rows::Tables, store::Store};
 use crate::{
     rigid::Coupling,
     schedule::{Domain, NthStep},
@@ -30,10 +27,7 @@ pub(super) fn step(
     };
     let (queue, substeps, step) = (&mut *queue, *substeps, clock.step().as_secs_f32());
     let dt = step / substeps as f32;
-    let grips = members.iter().flat_map(|member| &member.grips);
-    let pins =
-        grips.map(|grip| grip.as_ref().map_or(PinRow::zeroed(), |grip| grip.row(nth.0, &coupling)));
-    tables.pins.upload(queue, pins.collect())?;
+    tables.pins.upload(queue, pins::rows(members, nth.0, &coupling))?;
 
     let mut args = (tables.args(store))
         .with("count", store.len())
