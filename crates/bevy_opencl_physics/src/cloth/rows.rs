@@ -9,13 +9,15 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{
     ClothControl, ClothSimulation, pins::PinRow, program::Program, shape::Form, simulation::Member,
-    store::Store,
-};
+    store::Store,};
+use crate::rigid::Coupling;
 
 /// It matches `springs.clh`.
 const LINK_STIFFNESS: f32 = 1.4;
 /// The shortest and the longest substep that is chosen, in seconds.
 const SUBSTEPS: [f32; 2] = [1.0 / (60.0 * 64.0), 1.0 / (60.0 * 16.0)];
+/// The longest among rigid bodies. The inertia that a load gives its cloth grows with the square.
+const LOADED_SUBSTEP: f32 = 1.0 / (60.0 * 32.0);
 /// A link firms up past this many times [`Cloth::stretch`](super::Cloth::stretch), which is twice
 /// what the cloth's own weight does to any.
 const STRAIN_LIMIT: f32 = 4.0;
@@ -169,7 +171,7 @@ pub(super) fn upload(
     (mut simulation, mut tables): (ResMut<ClothSimulation>, ResMut<Tables>),
     (mut queue, program): (ResMut<ClQueue>, Res<Program>),
     mut controls: Query<&mut ClothControl>,
-    (clock, world): (Res<SimClock>, Res<SimWorld>),
+    (clock, world, coupling): (Res<SimClock>, Res<SimWorld>, Coupling),
 ) -> Result<(), ClErrorKind> {
     let (ClothSimulation { members, settings, substeps, .. }, tables) =
         (&mut *simulation, &mut *tables);
@@ -179,7 +181,8 @@ pub(super) fn upload(
         return Ok(());
     }
     let step = clock.step().as_secs_f32();
-    let ideal = members.iter().map(Member::longest_substep).fold(SUBSTEPS[1], f32::min);
+    let longest = if coupling.has_bodies() { LOADED_SUBSTEP } else { SUBSTEPS[1] };
+let ideal = members.iter().map(Member::longest_substep).fold(longest, f32::min);
     *substeps = settings.substeps.unwrap_or((step / ideal.max(SUBSTEPS[0]) - 0.01).ceil() as u32);
 
     tables.shapes.drop_unused();
