@@ -21,6 +21,8 @@ const LOADED_SUBSTEP: f32 = 1.0 / (60.0 * 32.0);
 /// A link firms up past this many times [`Cloth::stretch`](super::Cloth::stretch), which is twice
 /// what the cloth's own weight does to any.
 const STRAIN_LIMIT: f32 = 4.0;
+/// With less, a load would give its cloth more inertia than it has itself.
+const LEAST_STRAIN_LIMIT: f32 = 0.04;
 const AIR_DENSITY: f32 = 1.2;
 /// In radians a second, of a soft body's volume at its stiffest.
 const VOLUME_RATE: f32 = 400.0;
@@ -152,7 +154,7 @@ impl Member {
             stiffness: (dt / self.ideal_substep()).powi(2).min(1.0),
             shear: cloth.shear,
             bend: self.rigidity() * dt * dt,
-            strain_limit: STRAIN_LIMIT * cloth.stretch,
+            strain_limit: (STRAIN_LIMIT * cloth.stretch).max(LEAST_STRAIN_LIMIT),
             clearance,
             drag: 0.5 * AIR_DENSITY * cloth.drag * area_in_wind / mass,
             edge: shape.edge,
