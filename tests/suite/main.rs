@@ -7,6 +7,7 @@ mod body_entities;
 mod body_pixels;
 mod body_sets;
 mod cloth;
+mod cloth_loads;
 mod cloth_pixels;
 mod cloth_states;
 mod collisions;

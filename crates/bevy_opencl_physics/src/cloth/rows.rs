@@ -9,7 +9,8 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{
     ClothControl, ClothSimulation, pins::PinRow, program::Program, shape::Form, simulation::Member,
-    store::Store,};
+    store::Store,
+};
 use crate::rigid::Coupling;
 
 /// It matches `springs.clh`.
@@ -184,7 +185,7 @@ pub(super) fn upload(
     }
     let step = clock.step().as_secs_f32();
     let longest = if coupling.has_bodies() { LOADED_SUBSTEP } else { SUBSTEPS[1] };
-let ideal = members.iter().map(Member::longest_substep).fold(longest, f32::min);
+    let ideal = members.iter().map(Member::longest_substep).fold(longest, f32::min);
     *substeps = settings.substeps.unwrap_or((step / ideal.max(SUBSTEPS[0]) - 0.01).ceil() as u32);
 
     tables.shapes.drop_unused();
