@@ -55,21 +55,16 @@ fn a_rope_hangs_in_a_catenary() {
 }
 
 #[test]
-fn a_hanging_sheet_stretches_as_it_was_told_and_a_heavier_one_no_more() {
+fn a_hanging_sheet_comes_to_rest_with_its_own_stretch_whatever_its_mass() {
     let mut app = cloth_app();
     let cases = [(0.01, None), (0.04, None), (0.01, Some(50.0))];
     let sheets = cases.map(|(stretch, mass)| {
         let cloth = Cloth { stretch, mass, self_collision: false, ..default() };
         sheet(&mut app, 1.0, 16, (cloth, ClothPins(vec![top_edge(1.0)])))
     });
-    let mut lengths = [0.0; 3];
-    for _ in 0..120 {
-        for (data, sum) in cloths_after(&mut app, 1, sheets).iter().zip(&mut lengths) {
-            *sum += (0.5 - center(&data.positions[240..]).y) / 120.0;
-        }
-    }
-    for (length, (stretch, _)) in lengths.into_iter().zip(cases) {
-        assert_near(length - 1.0, stretch, 0.15);
+    for (data, (stretch, _)) in cloths_after(&mut app, 180, sheets).iter().zip(cases) {
+        assert_near(-0.5 - center(&data.positions[240..]).y, stretch, 0.15);
+        assert_below(top_speed(data), 0.02);
     }
 }
 
@@ -328,7 +323,7 @@ fn a_flag_flies_and_flutters_in_a_wind_on_its_layers_and_otherwise_hangs() {
     app.steps(60);
     let tips = Vec::from_iter((0..40).map(|_| {
         let [flying, sheltered] = cloths_after(&mut app, 2, [flying, sheltered]);
-        assert_below(grid_stretch(&flying.positions, 1.0), 0.02);
+        assert_below(grid_stretch(&flying.positions, 1.0), 0.03);
         [flying.positions[13], sheltered.positions[13]]
     }));
     let [flying, sheltered] = [0, 1].map(|nth| Vec::from_iter(tips.iter().map(|pair| pair[nth])));

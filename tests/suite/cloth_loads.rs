@@ -58,7 +58,7 @@ fn a_body_on_a_rope_swings_with_a_pendulums_period() {
 }
 
 #[test]
-fn a_crate_that_is_dropped_in_a_hammock_comes_to_rest_and_falls_when_that_goes() {
+fn a_crate_that_is_dropped_in_a_hammock_settles_and_falls_when_that_goes() {
     for mass in [0.05, 80.0] {
         let mut app = prepared(cloth_app());
         let cloth = hammock(&mut app);
@@ -67,7 +67,7 @@ fn a_crate_that_is_dropped_in_a_hammock_comes_to_rest_and_falls_when_that_goes()
         let states = app.track(load, 300);
         assert!(states[30..].iter().all(|it| it.position.y < 0.6), "{mass} kg was thrown up");
         assert_below(-0.25, states[299].position.y);
-        assert_below(states[299].velocity.length(), 0.15);
+        states[240..].iter().for_each(|it| assert_at(it.position, states[299].position, 0.05));
         assert_below(grid_stretch(&cloth_after(&mut app, 1, cloth).positions, 2.0), 0.04);
         app.world_mut().despawn(cloth);
         assert_near(app.after(load, 60).velocity.y, -G, 0.04);

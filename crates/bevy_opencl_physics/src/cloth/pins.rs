@@ -149,6 +149,11 @@ impl Grip {
         Ok(Self { pin: pin.clone(), entity, knots, hold, track: Track::new(target) })
     }
 
+    /// One of its knots, unless the cloth can move them.
+    pub fn anchor(&self, coupling: &Coupling) -> Option<usize> {
+        self.knots.first().copied().filter(|_| coupling.row_of(self.entity).is_none())
+    }
+
     fn row(&self, nth: u32, knots: usize, coupling: &Coupling) -> PinRow {
         let [from, to] = [nth, nth + 1].map(|steps| self.track.after(steps as f32));
         let frame = ColliderRow {

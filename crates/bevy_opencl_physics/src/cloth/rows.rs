@@ -71,6 +71,9 @@ pub(super) struct Row {
     shape_lead: f32,
     volume_stiffness: f32,
     first_pin: u32,
+    /// A knot that is pinned to something other than a body, or `u32::MAX`.
+    anchor: u32,
+    padding: [u32; 3],
 }
 
 #[derive(Resource, Default)]
@@ -204,6 +207,8 @@ pub(super) fn upload(
             grips: member.grip_of.as_ref().map_or(u32::MAX, |block| tables.shapes.place(block)),
             feels_fields: u32::from(member.material.layers.0 & field_layers != 0),
             first_pin,
+            anchor: (member.grips.iter().flatten().find_map(|grip| grip.anchor(&coupling)))
+                .map_or(u32::MAX, |knot| knot as u32),
             ..member.row(step / *substeps as f32)
         });
         first_pin += member.grips.len() as u32;
