@@ -1,5 +1,5 @@
-//! Flags in the wind, a curtain that a ball rolls through, a tablecloth, a rope and jellies. Space
-//! throws what is loose into the air, and R starts again.
+//! Flags in the wind, a curtain that a ball rolls through, a tablecloth, a crate in a hammock, a rope
+//! and jellies. Space throws the loose cloth and the jellies into the air, and R puts them back.
 
 use std::f32::consts::FRAC_PI_2;
 
@@ -14,6 +14,7 @@ use harness::Flags;
 
 /// The wind is on a layer of its own, so that the rest is sheltered.
 const WIND: SimLayers = SimLayers(0b10);
+const CURTAIN_X: f32 = 3.0;
 const CREAM: Color = Color::srgb(0.93, 0.89, 0.8);
 const RED: Color = Color::srgb(0.75, 0.08, 0.07);
 const BLUE: Color = Color::srgb(0.06, 0.22, 0.55);
@@ -23,7 +24,15 @@ const WOOD: Color = Color::srgb(0.33, 0.2, 0.11);
 
 fn main() -> AppExit {
     let eye = Transform::from_xyz(0.6, 2.5, 7.2).looking_at(vec3(0.0, 1.45, 0.0), Vec3::Y);
-    let scene = (spawn_ground, spawn_flags, spawn_curtains, spawn_table, spawn_rope, spawn_jellies);
+    let scene = (
+        spawn_ground,
+        spawn_flags,
+        spawn_curtain,
+        spawn_table,
+        spawn_hammock,
+        spawn_rope,
+        spawn_jellies,
+    );
     harness::example_app("cloth")
         .add_systems(Startup, (harness::daylight(eye), scene.chain()))
         .add_systems(Update, (roll_ball, take_keys))
@@ -95,27 +104,33 @@ fn spawn_ground(mut shop: Workshop) {
 
 fn spawn_flags(mut shop: Workshop) -> Result {
     let patterns: [fn(Vec2) -> Color; 3] = [
-        |at| if (at - vec2(0.35, 0.5)).abs().cmplt(vec2(0.06, 0.09)).any() { GOLD } else { BLUE },
+        |at| if ((at.x - (at.y - 0.5).abs()) * 3.0).rem_euclid(1.0) < 0.3 { GOLD } else { BLUE },
         |at| if ((at.y * 7.0) as u32).is_multiple_of(2) { RED } else { CREAM },
         |at| if ((at - 0.5) * vec2(1.5, 1.0)).length() < 0.28 { CREAM } else { TEAL },
     ];
-    for (pattern, x) in patterns.into_iter().zip([-1.2, 1.0, 3.2]) {
+    for (pattern, x) in patterns.into_iter().zip([-2.9, -0.7, 1.5]) {
         shop.prop(Cylinder::new(0.03, 4.4), Transform::from_xyz(x, 2.2, -2.5));
         let hoist = ClothPin::along(vec3(-0.825, -0.55, 0.0), vec3(-0.825, 0.55, 0.0));
         let (flag, place) =
             (shop.fabric(vec2(1.65, 1.1), pattern)?, Transform::from_xyz(x + 0.86, 3.8, -2.5));
-        shop.commands.spawn((Cloth::default(), ClothPins(vec![hoist]), flag, place, WIND));
+        shop.commands.spawn((
+            Cloth { bend: 0.08, ..default() },
+            ClothPins(vec![hoist]),
+            flag,
+            place,
+            WIND,
+        ));
     }
     Ok(())
 }
 
-fn spawn_curtains(mut shop: Workshop) -> Result {
+fn spawn_curtain(mut shop: Workshop) -> Result {
     let along_x = Quat::from_rotation_z(FRAC_PI_2);
     let rail = shop.prop(
         Cylinder::new(0.03, 2.5),
-        Transform::from_xyz(-2.9, 2.5, -0.3).with_rotation(along_x),
+        Transform::from_xyz(CURTAIN_X, 2.5, -0.3).with_rotation(along_x),
     );
-    for x in [-4.15, -1.65] {
+    for x in [CURTAIN_X - 1.25, CURTAIN_X + 1.25] {
         shop.prop(Cylinder::new(0.05, 2.6), Transform::from_xyz(x, 1.3, -0.3));
     }
     // Rings that are closer than the cloth between them gather it into pleats.
@@ -127,7 +142,7 @@ fn spawn_curtains(mut shop: Workshop) -> Result {
     let curtain =
         shop.fabric(vec2(3.2, 2.3), |at| if (0.86..0.92).contains(&at.y) { GOLD } else { RED })?;
     let velvet = (Cloth { mass: Some(4.0), ..default() }, ClothPins((0..=16).map(ring).collect()));
-    shop.commands.spawn((velvet, curtain, Transform::from_xyz(-2.9, 1.3, -0.2)));
+    shop.commands.spawn((velvet, curtain, Transform::from_xyz(CURTAIN_X, 1.3, -0.2)));
 
     let (ball, polished) = (Sphere::new(0.45), SimSurface::with_friction(0.05));
     let look = shop.painted(ball, CREAM, 0.15);
@@ -147,21 +162,47 @@ fn spawn_table(mut shop: Workshop) -> Result {
     Ok(())
 }
 
+fn spawn_hammock(mut shop: Workshop) -> Result {
+    let (center, size) = (vec3(-2.9, 1.1, 0.0), vec2(2.0, 1.4));
+    let flat = Transform::from_translation(center).with_rotation(Quat::from_rotation_x(-FRAC_PI_2));
+    let corners = [[-0.5, -0.5], [-0.5, 0.5], [0.5, -0.5], [0.5, 0.5]]
+        .map(|it| (Vec2::from(it) * size).extend(0.0));
+    for corner in corners {
+        shop.prop(
+            Cylinder::new(0.04, 1.1),
+            Transform::from_translation((flat * (1.05 * corner)).with_y(0.55)),
+        );
+    }
+    let canvas = shop.fabric(size, |at| if (at.y * 6.5).fract() < 0.5 { TEAL } else { CREAM })?;
+    shop.commands.spawn((
+        Cloth::default(),
+        ClothPins(corners.map(ClothPin::at).into()),
+        canvas,
+        flat,
+    ));
+    let shape = Cuboid::from_length(0.45);
+    let above = Transform::from_translation(center + Vec3::Y * 0.3)
+        .with_rotation(Quat::from_rotation_y(0.4));
+    let look = shop.painted(shape, GOLD.mix(&WOOD, 0.6), 0.7);
+    shop.commands.spawn((SimBody::new(shape).with_mass(3.0), look, above));
+    Ok(())
+}
+
 fn spawn_rope(mut shop: Workshop) {
-    let tops = [vec3(-2.4, 0.8, 2.4), vec3(-0.9, 0.8, 2.6)];
+    let tops = [vec3(-2.3, 0.8, 2.0), vec3(-0.9, 0.8, 2.2)];
     for top in tops {
         shop.prop(Capsule3d::new(0.04, 0.8), Transform::from_translation(top.with_y(0.4)));
     }
     let [left, right] = tops.map(|top| top + Vec3::Z * 0.07);
-    let tail = (0..60).map(|nth| {
+    let tail = (0..44).map(|nth| {
         let turn = 0.3 * nth as f32;
-        right + vec3(0.25 - 0.25 * turn.cos(), -0.012 * nth as f32, 0.25 * turn.sin())
+        right + vec3(0.25 - 0.25 * turn.cos(), -0.016 * nth as f32, 0.25 * turn.sin())
     });
     let path =
         Vec::from_iter([left, left.midpoint(right) + Vec3::Z * 0.45].into_iter().chain(tail));
     let hemp = MeshMaterial3d(shop.assets.add(StandardMaterial::from(GOLD.mix(&WOOD, 0.4))));
     let pins = ClothPins(vec![ClothPin::at(left), ClothPin::at(right)]);
-    shop.commands.spawn((Rope::new(path, 0.022), pins, hemp));
+    shop.commands.spawn((Rope::new(path, 0.022), Cloth { bend: 0.2, ..default() }, pins, hemp));
 }
 
 fn spawn_jellies(mut shop: Workshop) -> Result {
@@ -178,9 +219,9 @@ fn spawn_jellies(mut shop: Workshop) -> Result {
     let ring = Torus::new(0.14, 0.42).mesh().major_resolution(36).minor_resolution(16).build();
     for (mesh, color, place) in [
         (cube.clone(), RED, vec3(0.1, 2.6, 0.3)),
-        (ring, GOLD, vec3(1.7, 0.6, 2.0)),
-        (ball, TEAL, vec3(1.72, 1.8, 2.0)),
-        (cube, BLUE, vec3(2.6, 3.0, 2.2)),
+        (ring, GOLD, vec3(0.7, 0.6, 2.1)),
+        (ball, TEAL, vec3(0.71, 1.3, 2.1)),
+        (cube, BLUE, vec3(1.7, 3.0, 2.3)),
     ] {
         let place = Transform::from_translation(place).with_rotation(Quat::from_rotation_y(0.6));
         let look = shop.painted(mesh, color, 0.2);
@@ -191,14 +232,17 @@ fn spawn_jellies(mut shop: Workshop) -> Result {
 
 fn roll_ball(mut ball: Single<&mut Transform, With<Ball>>, time: Res<Time>) {
     let z = -0.3 - 1.5 * (0.9 * time.elapsed_secs()).cos();
-    **ball = Transform::from_xyz(-2.9, 0.45, z).with_rotation(Quat::from_rotation_x(z / 0.45));
+    **ball = Transform::from_xyz(CURTAIN_X, 0.45, z).with_rotation(Quat::from_rotation_x(z / 0.45));
 }
 
-fn take_keys(cloths: Query<(&mut ClothControl, Has<ClothPins>)>, keys: Res<ButtonInput<KeyCode>>) {
-    for (mut cloth, is_pinned) in cloths {
+fn take_keys(
+    cloths: Query<&mut ClothControl, Without<ClothPins>>,
+    keys: Res<ButtonInput<KeyCode>>,
+) {
+    for mut cloth in cloths {
         if keys.just_pressed(KeyCode::KeyR) {
             cloth.reset();
-        } else if keys.just_pressed(KeyCode::Space) && !is_pinned {
+        } else if keys.just_pressed(KeyCode::Space) {
             cloth.add_velocity(Vec3::Y * 5.0);
         }
     }

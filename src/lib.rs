@@ -67,6 +67,7 @@ impl PluginGroup for OpenClPlugins {
 #[doc = include_str!("../docs/matter.md")]
 #[doc = include_str!("../docs/bodies.md")]
 #[cfg_attr(feature = "avian", doc = include_str!("../docs/avian.md"))]
+#[doc = include_str!("../docs/cloth.md")]
 #[doc = include_str!("../docs/drawing.md")]
 #[doc = include_str!("../docs/nbody.md")]
 #[doc = include_str!("../docs/world.md")]

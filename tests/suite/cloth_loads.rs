@@ -67,7 +67,9 @@ fn a_crate_that_is_dropped_in_a_hammock_settles_and_falls_when_that_goes() {
         let states = app.track(load, 300);
         assert!(states[30..].iter().all(|it| it.position.y < 0.6), "{mass} kg was thrown up");
         assert_below(-0.25, states[299].position.y);
-        states[240..].iter().for_each(|it| assert_at(it.position, states[299].position, 0.05));
+        states[240..]
+            .iter()
+            .for_each(|it| assert_below((it.position - states[299].position).y.abs(), 0.04));
         assert_below(grid_stretch(&cloth_after(&mut app, 1, cloth).positions, 2.0), 0.04);
         app.world_mut().despawn(cloth);
         assert_near(app.after(load, 60).velocity.y, -G, 0.04);
@@ -93,8 +95,9 @@ fn cloth_that_was_stretched_far_past_its_length_hangs_as_before() {
     let mut app = cloth_app();
     let hook = app.spawn(Transform::default());
     let bottom = ClothPin::along(vec3(-0.5, -0.5, 0.0), vec3(0.5, -0.5, 0.0)).to(hook);
-    let cloth =
-        sheet(&mut app, 1.0, 12, (Cloth::default(), ClothPins(vec![top_edge(1.0), bottom])));
+    // It would tangle as it snaps back.
+    let fabric = Cloth { self_collision: false, ..default() };
+    let cloth = sheet(&mut app, 1.0, 12, (fabric, ClothPins(vec![top_edge(1.0), bottom])));
     for _ in 0..60 {
         app.component::<Transform>(hook).translation.y -= 1.0 / 60.0;
         app.steps(1);

@@ -210,3 +210,14 @@ fn fluid_and_sand_draw_their_matter() {
         assert!(matter.count() > 5000, "{name}");
     }
 }
+
+#[test]
+fn cloth_draws_its_curtain() {
+    let folder = tempfile::tempdir().unwrap();
+    let flags = ["--headless", "--frames", "4", "--screenshot", "shot.png", "--count", "50"];
+    let (succeeded, printed) = run(example("cloth", folder.path()).args(flags));
+    assert!(succeeded, "{printed}");
+    let picture = picture(&folder.path().join("shot.png"));
+    let red = picture.pixels().filter(|(at, color)| at.x > 800 && color.x > 2.5 * color.y);
+    assert!(red.count() > 20_000);
+}
