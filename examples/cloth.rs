@@ -1,4 +1,4 @@
-//! Flags in the wind, a curtain that a ball rolls through, a tablecloth, a crate in a hammock, a rope
+//! Flags in the wind, a curtain that a ball slides through, a tablecloth, a crate in a hammock, a rope
 //! and jellies. Space throws the loose cloth and the jellies into the air, and R puts them back.
 
 use std::f32::consts::FRAC_PI_2;
@@ -35,7 +35,7 @@ fn main() -> AppExit {
     );
     harness::example_app("cloth")
         .add_systems(Startup, (harness::daylight(eye), scene.chain()))
-        .add_systems(Update, (roll_ball, take_keys))
+        .add_systems(Update, (slide_ball, take_keys))
         .run()
 }
 
@@ -230,9 +230,9 @@ fn spawn_jellies(mut shop: Workshop) -> Result {
     Ok(())
 }
 
-fn roll_ball(mut ball: Single<&mut Transform, With<Ball>>, time: Res<Time>) {
+fn slide_ball(mut ball: Single<&mut Transform, With<Ball>>, time: Res<Time>) {
     let z = -0.3 - 1.5 * (0.9 * time.elapsed_secs()).cos();
-    **ball = Transform::from_xyz(CURTAIN_X, 0.45, z).with_rotation(Quat::from_rotation_x(z / 0.45));
+    ball.translation = vec3(CURTAIN_X, 0.45, z);
 }
 
 fn take_keys(

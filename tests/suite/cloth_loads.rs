@@ -99,7 +99,7 @@ fn cloth_that_was_stretched_far_past_its_length_hangs_as_before() {
     let fabric = Cloth { self_collision: false, ..default() };
     let cloth = sheet(&mut app, 1.0, 12, (fabric, ClothPins(vec![top_edge(1.0), bottom])));
     for _ in 0..60 {
-        app.component::<Transform>(hook).translation.y -= 1.0 / 60.0;
+        app.component::<Transform>(hook).translation += vec3(0.0, -1.0, 0.3) / 60.0;
         app.steps(1);
     }
     assert_below(top_speed(&cloth_after(&mut app, 90, cloth)), 0.5);
@@ -110,4 +110,21 @@ fn cloth_that_was_stretched_far_past_its_length_hangs_as_before() {
     let data = cloth_after(&mut app, 1, cloth);
     assert_below(grid_stretch(&data.positions, 1.0), 0.015);
     assert_near(center(&data.positions[132..]).y, -0.5, 0.1);
+}
+
+#[test]
+fn a_flag_holds_in_a_storm_and_falls_when_it_ends() {
+    // Among bodies, it may gain the most inertia.
+    let mut app = prepared(cloth_app());
+    app.spawn((ball(0.1), at(50.0, 0.0, 0.0)));
+    let storm = app.spawn(ForceField::Wind { velocity: Vec3::X * 30.0, drag: 1.0 });
+    let hoist = ClothPin::along(vec3(-0.7, -0.7, 0.0), vec3(-0.7, 0.7, 0.0));
+    let flag = sheet(&mut app, 1.4, 22, (Cloth::default(), ClothPins(vec![hoist])));
+    for _ in 0..6 {
+        let data = cloth_after(&mut app, 25, flag);
+        assert_below(grid_stretch(&data.positions, 1.4), 0.1);
+        assert_below(1.0, top_speed(&data));
+    }
+    app.world_mut().despawn(storm);
+    assert_below(cloth_after(&mut app, 90, flag).positions[21].y, -0.3);
 }

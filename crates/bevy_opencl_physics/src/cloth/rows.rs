@@ -24,6 +24,10 @@ const LOADED_SUBSTEP: f32 = 1.0 / (60.0 * 32.0);
 const STRAIN_LIMIT: f32 = 4.0;
 /// With less, a load would give its cloth more inertia than it has itself.
 const LEAST_STRAIN_LIMIT: f32 = 0.04;
+/// A knot gains up to this share of the heaviest cloth's mass, which is enough to catch that.
+const MOST_GAINED_SHARE: f32 = 0.1;
+/// The limits of that as a factor on its own mass. Rigid bodies can need the greater.
+const MOST_GAINS: [f32; 2] = [16.0, 1e5];
 const AIR_DENSITY: f32 = 1.2;
 /// In radians a second, of a soft body's volume at its stiffest.
 const VOLUME_RATE: f32 = 400.0;
@@ -73,7 +77,8 @@ pub(super) struct Row {
     first_pin: u32,
     /// A knot that is pinned to something other than a body, or `u32::MAX`.
     anchor: u32,
-    padding: [u32; 3],
+    most_firmness: f32,
+    padding: [u32; 2],
 }
 
 #[derive(Resource, Default)]
@@ -212,6 +217,12 @@ pub(super) fn upload(
             ..member.row(step / *substeps as f32)
         });
         first_pin += member.grips.len() as u32;
+    }
+    let heaviest = rows.iter().zip(&*members).map(|(row, it)| row.unit_mass * it.shape.weight);
+    let load = if coupling.has_bodies() { f32::INFINITY } else { heaviest.fold(0.0, f32::max) };
+    for (row, member) in rows.iter_mut().zip(&*members) {
+        let gain = MOST_GAINED_SHARE * load / (row.unit_mass * member.mean_weight());
+        row.most_firmness = gain.clamp(MOST_GAINS[0], MOST_GAINS[1]) / row.stiffness;
     }
     let colliding = members.iter().filter(|member| member.material.cloth.self_collision);
     tables.largest_radius = colliding.map(|member| member.shape.largest_radius).reduce(f32::max);
