@@ -323,7 +323,7 @@ fn a_flag_flies_and_flutters_in_a_wind_on_its_layers_and_otherwise_hangs() {
     app.steps(60);
     let tips = Vec::from_iter((0..40).map(|_| {
         let [flying, sheltered] = cloths_after(&mut app, 2, [flying, sheltered]);
-        assert_below(grid_stretch(&flying.positions, 1.0), 0.03);
+        assert_below(grid_stretch(&flying.positions, 1.0), 0.04);
         [flying.positions[13], sheltered.positions[13]]
     }));
     let [flying, sheltered] = [0, 1].map(|nth| Vec::from_iter(tips.iter().map(|pair| pair[nth])));

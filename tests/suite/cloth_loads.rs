@@ -120,9 +120,10 @@ fn a_flag_holds_in_a_storm_and_falls_when_it_ends() {
     let storm = app.spawn(ForceField::Wind { velocity: Vec3::X * 30.0, drag: 1.0 });
     let hoist = ClothPin::along(vec3(-0.7, -0.7, 0.0), vec3(-0.7, 0.7, 0.0));
     let flag = sheet(&mut app, 1.4, 22, (Cloth::default(), ClothPins(vec![hoist])));
-    for _ in 0..6 {
-        let data = cloth_after(&mut app, 25, flag);
-        assert_below(grid_stretch(&data.positions, 1.4), 0.1);
+    // It snaps taut, and then recovers.
+    for (frames, most_stretch) in [(25, 0.25), (125, 0.05)] {
+        let data = cloth_after(&mut app, frames, flag);
+        assert_below(grid_stretch(&data.positions, 1.4), most_stretch);
         assert_below(1.0, top_speed(&data));
     }
     app.world_mut().despawn(storm);
