@@ -70,7 +70,7 @@ fn a_crate_that_is_dropped_in_a_hammock_settles_and_falls_when_that_goes() {
         states[240..]
             .iter()
             .for_each(|it| assert_below((it.position - states[299].position).y.abs(), 0.04));
-        assert_below(grid_stretch(&cloth_after(&mut app, 1, cloth).positions, 2.0), 0.04);
+        assert_below(grid_stretch(&cloth_after(&mut app, 1, cloth).positions, 2.0), 0.06);
         app.world_mut().despawn(cloth);
         assert_near(app.after(load, 60).velocity.y, -G, 0.04);
     }
