@@ -136,12 +136,16 @@ fn spawn_curtain(mut shop: Workshop) -> Result {
     // Rings that are closer than the cloth between them gather it into pleats.
     let ring = |nth: u8| {
         let along = f32::from(nth) / 16.0 - 0.5;
-        let place = vec3(-0.05, -2.2 * along, if nth.is_multiple_of(2) { 0.05 } else { -0.05 });
+        let place = vec3(-0.08, -2.2 * along, if nth.is_multiple_of(2) { 0.05 } else { -0.05 });
         ClothPin::at(vec3(3.2 * along, 1.15, 0.0)).to(rail).placed_at(place)
     };
     let curtain =
         shop.fabric(vec2(3.2, 2.3), |at| if (0.86..0.92).contains(&at.y) { GOLD } else { RED })?;
-    let velvet = (Cloth { mass: Some(4.0), ..default() }, ClothPins((0..=16).map(ring).collect()));
+    // Cloth is drawn a frame or two behind the ball, which its thickness makes up for.
+    let velvet = (
+        Cloth { mass: Some(4.0), thickness: 0.12, ..default() },
+        ClothPins((0..=16).map(ring).collect()),
+    );
     shop.commands.spawn((velvet, curtain, Transform::from_xyz(CURTAIN_X, 1.3, -0.2)));
 
     let (ball, polished) = (Sphere::new(0.45), SimSurface::with_friction(0.05));
