@@ -118,7 +118,9 @@ impl Stepper<'_, '_> {
         let is_resized = !(wanted..=4 * wanted).contains(&simulation.capacity);
         let surroundings = (self.world.edits(), self.gravity.get(), substep);
         let before = std::mem::replace(&mut simulation.rest.surroundings, surroundings);
-        if is_coupled || is_resized || simulation.expects != 0 || before != surroundings {
+        // The first step without another simulation's force must run too.
+        let was_pushed = simulation.expects | simulation.expected_now != 0;
+        if is_coupled || is_resized || was_pushed || before != surroundings {
             simulation.disturb();
         }
         let Some(store) = &mut simulation.store else { return Ok(None) };
