@@ -251,6 +251,7 @@ impl Stepper<'_, '_> {
         let per_substep = plan.substep.recip();
         let contacts = (self.with_manifolds(self.with_movers(KernelArgs::new()), &plan.store))
             .with("per_substep", per_substep);
+        let contacts = [0_u32, 1].map(|way| contacts.clone().with("is_reversed", way));
         let joints = (self.with_movers(Self::joint_args(plan)).with("carry", plan.carry))
             .with("per_substep", per_substep);
         let motion = (self.with_movers(KernelArgs::new()).with("mover_count", plan.mover_count))
@@ -262,8 +263,8 @@ impl Stepper<'_, '_> {
             &joints.clone().with("per_substep", 0.0_f32),
         )?;
         self.launch("move_bodies", plan.mover_count, &motion.clone().with("only_looking", 1_u32))?;
-        (0..self.simulation.substeps.0).try_for_each(|_| {
-            self.launch("solve_contacts", plan.items, &contacts)?;
+        (0..self.simulation.substeps.0).try_for_each(|nth| {
+            self.launch("solve_contacts", plan.items, &contacts[nth as usize % 2])?;
             self.launch("solve_joints", plan.joint_count, &joints)?;
             self.launch("move_bodies", plan.mover_count, &motion)
         })
