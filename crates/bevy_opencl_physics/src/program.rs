@@ -1,6 +1,6 @@
 use bevy::prelude::*;
 use bevy_opencl_ecs::{
-    ClBuildOptions, ClErrorKind, ClKernel, ClProgram, ClQueue, KernelArgs, WorkSize,
+    ClBuildOptions, ClContext, ClErrorKind, ClKernel, ClProgram, ClQueue, KernelArgs, WorkSize,
 };
 
 const GROUP: usize = 64;
@@ -64,4 +64,9 @@ impl LazyProgram {
         let group = queue.kernel(&kernel).map_or(1, |built| built.max_group_size().min(GROUP));
         Ok(queue.launch(&kernel, &WorkSize::covering(count as usize, group), args)?)
     }
+}
+
+/// About as many work items as run at once, for a kernel that shares out a short list.
+pub(crate) fn busy_items(context: &ClContext) -> u32 {
+    context.device().map_or(1, |device| device.compute_units()) * 512
 }

@@ -1,11 +1,12 @@
 //! The launches of a step.
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClErrorKind, ClQueue, WorkSize};
+use bevy_opencl_ecs::{ClCommand, ClContext, ClErrorKind, ClQueue, WorkSize};
 use bevy_opencl_world::{SimClock, SimGravity, SimWorld};
 
 use super::{ClothSimulation, contacts, pins, program::Program, rows::Tables, store::Store};
 use crate::{
+    program::busy_items,
     rigid::Coupling,
     schedule::{Domain, NthStep},
 };
@@ -18,7 +19,7 @@ const LARGEST_SOLID_GROUP: usize = 256;
 pub(super) fn step(
     (mut simulation, mut tables): (ResMut<ClothSimulation>, ResMut<Tables>),
     (mut queue, program): (ResMut<ClQueue>, Res<Program>),
-    (world, gravity): (Res<SimWorld>, Res<SimGravity>),
+    (world, gravity, context): (Res<SimWorld>, Res<SimGravity>, Res<ClContext>),
     (clock, nth): (Res<SimClock>, Res<NthStep>),
     mut coupling: Coupling,
 ) -> Result<(), ClErrorKind> {
@@ -29,28 +30,34 @@ pub(super) fn step(
     let dt = step / substeps as f32;
     tables.pins.upload(queue, pins::rows(members, nth.0, &coupling))?;
 
-    let mut args = (tables.args(store))
+    let mut shared = tables.args(store).with("outlooks", &store.outlooks);
+    world.add_step_to(&mut shared);
+    let begin = (shared.clone())
         .with("count", store.len())
         .with("positions", &store.now.positions)
         .with("motions", &store.now.motions)
         .with("homes", &store.homes)
         .with("weathers", &store.weathers)
-        .with("outlooks", &store.outlooks);
-    world.add_step_to(&mut args);
-    let begin = (args.clone())
         .with("origins", &store.origins)
         .with("duration", step)
         .with("takes_kicks", u32::from(nth.0 == 0));
     program.launch(queue, "begin_cloth_step", store.len(), &begin)?;
+    queue.enqueue(ClCommand::clear(&store.errand_counts))?;
 
-    let mut args = (args.with("contacts", &store.contacts.lists))
+    let shared = (shared.with("pins", tables.pins.buffer()))
+        .with("planes", &store.planes)
+        .with("errands", &store.errands)
+        .with("errand_counts", &store.errand_counts)
+        .with("dt", dt);
+    let mut guide = shared.clone().with("homes", &store.homes);
+    coupling.add_to(&mut guide);
+    let mut args = (shared.with("count", store.len()))
+        .with("weathers", &store.weathers)
+        .with("contacts", &store.contacts.lists)
         .with("contact_counts", &store.contacts.counts)
         .with("solids", tables.solids.buffer())
-        .with("pins", tables.pins.buffer())
-        .with("planes", &store.planes)
-        .with("gravity", gravity.get())
-        .with("dt", dt);
-    coupling.add_to(&mut args);
+        .with("gravity", gravity.get());
+    let guides = store.len().min(busy_items(&context));
     let rounds = ((step / LISTING_PERIOD).round() as u32).clamp(1, substeps);
     for round in 0..rounds {
         let span = round * substeps / rounds..(round + 1) * substeps / rounds;
@@ -66,14 +73,18 @@ pub(super) fn step(
         for substep in span {
             measure_solids((store, &tables), (&program, queue), dt)?;
             let phases = uvec2(substep, substep + 1).as_vec2() / substeps as f32;
-            args.set("phases", phases);
+            for args in [&mut args, &mut guide] {
+                args.set("phases", phases);
+                args.set("substep", substep);
+                args.set("motions", &store.now.motions);
+                args.set("next_positions", &store.next.positions);
+                args.set("next_motions", &store.next.motions);
+            }
             args.set("positions", &store.now.positions);
-            args.set("motions", &store.now.motions);
             args.set("bends", &store.now.bends);
-            args.set("next_positions", &store.next.positions);
-            args.set("next_motions", &store.next.motions);
             args.set("next_bends", &store.next.bends);
             program.launch(queue, "move_cloth", store.len(), &args)?;
+            program.launch(queue, "guide_cloth", guides, &guide)?;
             std::mem::swap(&mut store.now, &mut store.next);
             coupling.give_way(queue, Domain::Cloth, phases)?;
         }

@@ -15,6 +15,8 @@ const FRACTION_BITS: u32 = 20;
 /// Of all cloths together. A contact has 24 bits for a knot.
 const MOST_IN_ALL: usize = 1 << 24;
 
+pub(super) const MOST_SUBSTEPS: u32 = 512;
+
 /// Any vector of four, so that all the arrays can be moved alike.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
@@ -41,6 +43,9 @@ pub(super) struct Store {
     pub weathers: ClBuffer<[Vec4; 2]>,
     pub outlooks: ClBuffer<[Vec4; 2]>,
     pub planes: ClBuffer<[Vec4; 6]>,
+    /// The knots that a substep leaves to a second launch, and their number in each substep.
+    pub errands: ClBuffer<UVec4>,
+    pub errand_counts: ClBuffer<u32>,
     pub contacts: Contacts,
 }
 
@@ -65,6 +70,8 @@ impl Store {
             weathers: context.buffer(len)?,
             outlooks: context.buffer(len)?,
             planes: context.buffer(len)?,
+            errands: context.buffer(len)?,
+            errand_counts: context.buffer(MOST_SUBSTEPS as usize)?,
             contacts: Contacts::new(context, len)?,
         })
     }
