@@ -11,21 +11,24 @@ use harness::Flags;
 
 /// The water's length, depth and width.
 const WATER: Vec3 = vec3(7.0, 0.9, 4.0);
+/// In metres.
+const CLARITY: f32 = 1.0;
 const WALL_HEIGHT: f32 = 1.45;
 const WAVE_PERIOD: f32 = 1.7;
-const WAVE_STROKE: f32 = 0.45;
+const WAVE_STROKE: f32 = 0.6;
 
 const STONE: Color = Color::srgb(0.85, 0.82, 0.76);
 const PINE: Color = Color::srgb(0.8, 0.58, 0.3);
 const OAK: Color = Color::srgb(0.42, 0.25, 0.12);
 const RED: Color = Color::srgb(0.85, 0.15, 0.1);
+const YELLOW: Color = Color::srgb(0.9, 0.68, 0.12);
 const STEEL: Color = Color::srgb(0.2, 0.21, 0.24);
 
 #[derive(Component)]
 struct WaveMaker;
 
 fn main() -> AppExit {
-    let eye = Transform::from_xyz(3.6, 4.3, 5.2).looking_at(vec3(0.2, 0.5, 0.0), Vec3::Y);
+    let eye = Transform::from_xyz(3.5, 3.0, 5.1).looking_at(vec3(0.35, 0.55, 0.0), Vec3::Y);
     harness::example_app("avian_pool")
         .add_plugins(PhysicsPlugins::default())
         .add_systems(Startup, (harness::daylight(eye), spawn_water, spawn_pool, spawn_cargo))
@@ -36,13 +39,12 @@ fn main() -> AppExit {
 
 fn spawn_water(mut commands: Commands, cl: Res<ClContext>, flags: Res<Flags>) {
     let count = flags.count_for(&cl, 400_000, 6000);
-    let spacing = Some((WATER.element_product() / count as f32).cbrt());
-    commands.insert_resource(MatterSettings { spacing, ..default() });
+    let spacing = (WATER.element_product() / count as f32).cbrt();
+    commands.insert_resource(MatterSettings { spacing: Some(spacing), ..default() });
     commands.spawn((
-        Fluid::water().filling(Cuboid::from_size(WATER)),
+        Fluid { clarity: CLARITY / spacing, ..Fluid::water() }.filling(Cuboid::from_size(WATER)),
         Transform::from_xyz(0.0, WATER.y / 2.0, 0.0),
     ));
-    commands.spawn(ForceField::KillInside(KillRegion::Below(-1.0)));
 }
 
 #[derive(SystemParam)]
@@ -95,20 +97,22 @@ impl Workshop<'_, '_> {
 fn spawn_pool(mut shop: Workshop) {
     let ground = shop.look(Plane3d::new(Vec3::Y, Vec2::splat(200.0)), Color::srgb(0.3, 0.31, 0.33));
     shop.commands.spawn((ground, Transform::from_xyz(0.0, -0.2, 0.0)));
-    let floor = shop.solid(Cuboid::from_size(WATER.with_y(0.4)), Color::srgb(0.7, 0.82, 0.86));
+    let slab = Cuboid::from_size(WATER.with_y(0.4));
+    let tiles = harness::tiles(&shop.assets, 2.5 * WATER.xz());
+    let floor = (slab.collider(), Mesh3d(shop.assets.add(slab.into())), tiles);
     shop.commands.spawn((RigidBody::Static, floor, Transform::from_xyz(0.0, -0.2, 0.0)));
     for outward in [Vec3::X, Vec3::NEG_X, Vec3::Z, Vec3::NEG_Z] {
-        // The walls go on up unseen, and the two near ones are cut away to show the water.
+        // The walls go on up unseen, and all but the far one are cut away to show the water.
         let edge = outward * WATER / 2.0;
         let wall = (RigidBody::Static, Collider::half_space(-outward));
         shop.commands.spawn((wall, Transform::from_translation(edge)));
-        let height = if outward.max_element() > 0.0 { 0.1 } else { WALL_HEIGHT };
+        let height = if outward == Vec3::NEG_Z { WALL_HEIGHT } else { 0.1 };
         let size = (WATER + 0.4) * (1.0 - outward.abs()) + 0.2 * outward.abs();
         let look = shop.look(Cuboid::from_size(size.with_y(height + 0.2)), STONE);
         let middle = (edge + 0.1 * outward).with_y(height / 2.0 - 0.1);
         shop.commands.spawn((look, Transform::from_translation(middle)));
     }
-    let ram = shop.solid(Cuboid::new(0.8, WALL_HEIGHT + 0.2, WATER.z), RED);
+    let ram = shop.solid(Cuboid::new(0.8, WALL_HEIGHT, WATER.z), YELLOW);
     let place = Transform::from_xyz(-WATER.x / 2.0 - 0.3, WALL_HEIGHT / 2.0, 0.0);
     shop.commands.spawn((WaveMaker, RigidBody::Kinematic, TransformInterpolation, ram, place));
 }

@@ -1,13 +1,7 @@
 //! A dam breaks in a tiled pool. Move the pointer to stir it with the paddle, which glows under the
 //! water's push. Space drops a ball of honey, and R starts again.
 
-use bevy::{
-    asset::RenderAssetUsages,
-    image::{ImageAddressMode, ImageSampler, ImageSamplerDescriptor},
-    math::Affine2,
-    prelude::*,
-    render::render_resource::{Extent3d, TextureDimension, TextureFormat},
-};
+use bevy::prelude::*;
 use bevy_opencl::prelude::*;
 use harness::Flags;
 
@@ -36,15 +30,10 @@ fn spawn_water(mut commands: Commands, cl: Res<ClContext>, flags: Res<Flags>) {
 
 fn spawn_pool(mut commands: Commands, assets: Res<AssetServer>) {
     let paint = |color| MeshMaterial3d(assets.add(StandardMaterial::from_color(color)));
-    let tiles = StandardMaterial {
-        base_color_texture: Some(assets.add(tile())),
-        uv_transform: Affine2::from_scale(4.0 * POOL),
-        ..default()
-    };
     let floor = Mesh3d(assets.add(Plane3d::new(Vec3::Y, POOL).into()));
     commands.spawn((
         floor,
-        MeshMaterial3d(assets.add(tiles)),
+        harness::tiles(&assets, 4.0 * POOL),
         SimCollider::from(InfinitePlane3d::default()),
     ));
     let ground = Mesh3d(assets.add(Plane3d::new(Vec3::Y, Vec2::splat(200.0)).into()));
@@ -85,24 +74,6 @@ fn spawn_pool(mut commands: Commands, assets: Res<AssetServer>) {
         look,
         Transform::from_xyz(2.2, 0.8, 0.6),
     ));
-}
-
-fn tile() -> Image {
-    let shade = |at: u32| {
-        if at % 64 < 2 || at / 64 < 2 { [40, 60, 75, 255] } else { [170, 190, 200, 255] }
-    };
-    let size = Extent3d { width: 64, height: 64, depth_or_array_layers: 1 };
-    let (format, usage) = (TextureFormat::Rgba8UnormSrgb, RenderAssetUsages::default());
-    let image = Image::new(
-        size,
-        TextureDimension::D2,
-        (0..64 * 64).flat_map(shade).collect(),
-        format,
-        usage,
-    );
-    let mut sampler = ImageSamplerDescriptor::linear();
-    sampler.set_address_mode(ImageAddressMode::Repeat);
-    Image { sampler: ImageSampler::Descriptor(sampler), ..image }
 }
 
 /// To the pointer, or to and fro if there is none.

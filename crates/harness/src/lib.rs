@@ -11,6 +11,7 @@ mod offscreen;
 mod picture;
 mod stepping;
 mod strain;
+mod tiles;
 
 pub use cloth_lab::{ClothLab, grid_stretch};
 pub use daylight::daylight;
@@ -21,3 +22,4 @@ pub use offscreen::{Canvas, offscreen_plugins};
 pub use picture::Picture;
 pub use stepping::{FRAME, Stepping};
 pub use strain::{mean_compression, mean_overlap};
+pub use tiles::tiles;
