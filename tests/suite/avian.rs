@@ -265,6 +265,20 @@ fn a_kinematic_paddle_pushes_at_its_own_speed_and_a_teleport_strikes_nothing() {
 }
 
 #[test]
+fn a_load_goes_by_avians_entity_and_gravity_follows_avians() {
+    let mut app = avian_app();
+    app.insert_resource(Gravity(Vec3::NEG_Y * 4.0));
+    let floor = app.spawn((ground(), ColliderLoad::default()));
+    scatter(&mut app, Grains::sand(), [[Vec3::Y * 0.03, Vec3::ZERO]]);
+    app.steps(10);
+    assert_near(
+        app.component::<ColliderLoad>(floor).force.y,
+        -4.0 * 1600.0 * SPACING.powi(3),
+        0.01,
+    );
+}
+
+#[test]
 fn a_floating_body_stays_where_it_is_put_and_keeps_its_locks() {
     let mut app = avian_app();
     fill_tank(&mut app, Fluid::water(), POOL);

@@ -1,7 +1,6 @@
 //! Scenes with known answers, which our bodies and Avian's must both give.
 
 use bevy::prelude::*;
-use bevy_opencl::prelude::*;
 use harness::MatterLab;
 
 pub const SPACING: f32 = 0.05;
@@ -46,8 +45,10 @@ pub fn heights(poses: &[Transform]) -> [f32; 3] {
 pub fn assert_floats(poses: &[Transform], shape: Cuboid, density: f32) {
     let (late, expected) = (&poses[2 * poses.len() / 3..], floating_height(shape, density));
     let ([low, mean, high], tilt) = (heights(late), late.iter().map(tilt).fold(0.0, f32::max));
+    // Foam rides on the highest particles.
+    let margin = if density < 100.0 { 0.5 } else { 0.3 };
     assert!(
-        (mean - expected).abs() < 0.3 * SPACING && high - low < 0.4 * SPACING && tilt < 0.12,
+        (mean - expected).abs() < margin * SPACING && high - low < 0.4 * SPACING && tilt < 0.12,
         "at {density} kg/m³ it is from {low} to {high}, and not at {expected}, and tilts by {tilt}"
     );
 }

@@ -1,5 +1,6 @@
 //! The plugin through its public API. It is one binary, because each takes long to link.
 
+mod afloat;
 mod avian;
 mod basin;
 mod bodies;

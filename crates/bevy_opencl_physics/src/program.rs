@@ -21,7 +21,7 @@ pub(crate) fn plugin(app: &mut App) {
     add_headers!(
         app,
         "physics",
-        ["places.clh", "pushes.clh", "sums.clh", "velocities.clh", "yielding.clh"]
+        ["places.clh", "pushes.clh", "sums.clh", "turns.clh", "velocities.clh", "yielding.clh"]
     );
 }
 

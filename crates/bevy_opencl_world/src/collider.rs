@@ -48,8 +48,8 @@ pub struct ColliderMotion {
     pub(crate) has_jumped: bool,
     /// At the end of a fixed step, with that step's number.
     pub(crate) fixed: Option<(u64, Transform)>,
-    /// A distance and an angle.
-    pub(crate) leeway: Vec2,
+    /// A distance and an angle that widen its bounds, for a kernel that shifts and turns its row.
+    pub leeway: Vec2,
 }
 
 impl ColliderMotion {
@@ -64,11 +64,6 @@ impl ColliderMotion {
         let pose = pose_of(&pose.into()).ok();
         let (frame, fixed) = (pose.map(|pose| [pose; 2]), pose.map(|pose| (u64::MAX, pose)));
         *self = Self { frame, has_jumped: false, fixed, ..*self };
-    }
-
-    /// Widens its bounds from its next move on, for a kernel that shifts and turns its row so far.
-    pub fn set_leeway(&mut self, distance: f32, angle: f32) {
-        self.leeway = vec2(distance, angle).max(Vec2::ZERO).min(vec2(MAX_MAGNITUDE, 2.0));
     }
 
     /// Its poses at the ends of the steps that are due, which lie within frames.

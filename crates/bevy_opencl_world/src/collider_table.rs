@@ -1,18 +1,20 @@
 //! Turns collider entities into the rows and the hierarchy that `colliders.clh` reads.
 
 use bevy::{
+    ecs::entity::EntityHashMap,
     math::bounding::{Aabb3d, BoundingVolume},
     prelude::*,
 };
 use bevy_opencl_ecs::{ClErrorKind, ClQueue};
 
 use crate::{
-    ColliderMotion, ColliderOwner, FixedStepCollisions, MeshCache, Samples, SimClock, SimCollider,
-    SimLayers, SimSurface, SimWorld,
+    ColliderMotion, ColliderOwner, FixedStepCollisions, MAX_MAGNITUDE, MeshCache, Samples,
+    SimClock, SimCollider, SimLayers, SimSurface, SimWorld,
     collider_row::{ColliderRow, Kind, scaled},
     hierarchy,
     mesh::MeshSurface,
     placement::{Placements, pose_of},
+    sim_world::Colliders,
 };
 
 const NO_FIELD: u32 = u32::MAX;
@@ -23,8 +25,13 @@ pub(crate) struct Gathered {
     entities: [usize; 2],
     /// Of the samples, and of the meshes.
     generation: [u32; 2],
-    /// Something moved or was not ready, so the next step's rows differ even with no change.
-    is_unsettled: bool,
+    /// Unless this holds, every row must be made again.
+    is_whole: bool,
+    /// Those that changed, moved or were not ready, so that their next rows may differ.
+    unsettled: Vec<Entity>,
+    places: EntityHashMap<usize>,
+    /// Of the rows after the planes.
+    boxes: Vec<Aabb3d>,
     /// The surface of the hierarchy's boxes when it was last built.
     built_area: f32,
     /// The fixed steps are followed with no gap from this one on.
@@ -36,49 +43,64 @@ pub(crate) fn gather<const IS_FIXED: bool>(
     mut last: Local<Gathered>,
     (mut world, mut queue): (ResMut<SimWorld>, ResMut<ClQueue>),
     (mut surfaces, meshes): (ResMut<MeshCache<MeshSurface>>, Res<Assets<Mesh>>),
-    mut colliders: Query<(
-        Entity,
-        &SimCollider,
-        &GlobalTransform,
-        &SimLayers,
-        &mut ColliderMotion,
-        Option<&ColliderOwner>,
+    mut queries: ParamSet<(
+        Query<(
+            Entity,
+            &SimCollider,
+            &GlobalTransform,
+            &SimLayers,
+            &mut ColliderMotion,
+            Option<&ColliderOwner>,
+        )>,
+        Query<
+            Entity,
+            (
+                With<SimCollider>,
+                Or<(
+                    Changed<ColliderMotion>,
+                    Changed<GlobalTransform>,
+                    Changed<SimLayers>,
+                    Changed<SimSurface>,
+                )>,
+            ),
+        >,
     )>,
     own_surfaces: Query<&SimSurface, With<SimCollider>>,
-    changed: Query<
-        (),
-        (
-            With<SimCollider>,
-            Or<(
-                Changed<SimCollider>,
-                Changed<GlobalTransform>,
-                Changed<SimLayers>,
-                Changed<SimSurface>,
-            )>,
-        ),
-    >,
+    reshaped: Query<(), Changed<SimCollider>>,
     (placements, clock): (Placements, Res<SimClock>),
     users: Query<(), With<FixedStepCollisions>>,
 ) {
     let SimWorld { samples, colliders: sets, .. } = &mut *world;
     let set = &mut sets[usize::from(IS_FIXED)];
     if IS_FIXED && users.is_empty() {
-        *last = Gathered { unbroken_from: clock.steps() + 1, is_unsettled: true, ..default() };
+        *last = Gathered { unbroken_from: clock.steps() + 1, ..default() };
         *set = default();
         return;
     }
-    last.is_unsettled |= !changed.is_empty();
+    last.is_whole &= reshaped.is_empty();
+    last.unsettled.extend(queries.p1());
+    last.unsettled.sort_unstable();
+    last.unsettled.dedup();
     if IS_FIXED && clock.steps_due() == 0 {
         return;
     }
+    let mut colliders = queries.p0();
     let entities = [colliders.count(), own_surfaces.count()];
     let generation = [samples.generation(), surfaces.edits];
-    if (last.entities, last.generation) == (entities, generation) && !last.is_unsettled {
+    let mut due = std::mem::take(&mut last.unsettled);
+    let is_patch = last.is_whole
+        && (last.entities, last.generation) == (entities, generation)
+        && due.iter().all(|it| last.places.contains_key(it) && colliders.contains(*it));
+    if !is_patch {
+        due = colliders.iter().map(|(entity, ..)| entity).collect();
+    } else if due.is_empty() {
         return;
     }
-    *last = Gathered { entities, generation, is_unsettled: false, ..*last };
-    let (mut planes, mut bounded, mut boxes) = (Vec::new(), Vec::new(), Vec::new());
-    for (entity, collider, transform, layers, mut motion, owner) in &mut colliders {
+    (last.entities, last.generation, last.is_whole) = (entities, generation, true);
+    let mut made = Vec::with_capacity(due.len());
+    let mut all = colliders.iter_many_mut(&due);
+    while let Some((entity, collider, transform, layers, mut motion, owner)) = all.fetch_next() {
+        let motion = motion.bypass_change_detection();
         let owner = owner.map_or(entity, |owner| owner.0);
         let poses = if IS_FIXED {
             // Otherwise its transform has just been reported.
@@ -97,7 +119,7 @@ pub(crate) fn gather<const IS_FIXED: bool>(
             };
             let is_baking = surface.is_some_and(|surface| surface.distances().is_none());
             let has_arrived = motion.frame.is_some_and(|[_, now]| poses == [now; 2]);
-            last.is_unsettled |= !has_arrived || is_baking;
+            last.unsettled.extend((!has_arrived || is_baking).then_some(entity));
             row_of(collider, surface, poses, motion.leeway, samples)
         });
         match row {
@@ -108,29 +130,63 @@ pub(crate) fn gather<const IS_FIXED: bool>(
                     Ok(Err(error)) => queue.report(Some(owner), error),
                     Err(_) => {}
                 }
-                if bounds.is_some() { &mut bounded } else { &mut planes }.push((row, entity));
-                boxes.extend(bounds);
+                made.push((entity, row, bounds));
             }
-            Ok(None) => last.is_unsettled = true,
+            Ok(None) => last.unsettled.push(entity),
             Err(error) => queue.report(Some(owner), error),
         }
     }
-    if !IS_FIXED {
+    if is_patch {
+        last.patch(set, &due, made);
+    } else {
+        last.replace(set, made);
+    }
+    if !IS_FIXED && !is_patch {
         surfaces.drop_unasked();
     }
+    last.fit_hierarchy(set);
+}
 
-    // New boxes in the old hierarchy cost little, until they have drifted apart.
-    let mut nodes = set.nodes.rows.clone();
-    let has_shape = nodes.len() + 1 == 2 * boxes.len();
-    if !has_shape || hierarchy::refit(&mut nodes, &boxes) > 1.5 * last.built_area {
-        nodes = hierarchy::build(&boxes);
-        last.built_area = hierarchy::refit(&mut nodes, &boxes);
+/// A collider's row, and its bounds unless it is a plane.
+type Made = (Entity, ColliderRow, Option<Aabb3d>);
+
+impl Gathered {
+    fn replace(&mut self, set: &mut Colliders, mut made: Vec<Made>) {
+        made.sort_by_key(|(_, _, bounds)| bounds.is_some());
+        self.boxes = made.iter().filter_map(|(_, _, bounds)| *bounds).collect();
+        set.entities = made.iter().map(|(entity, ..)| *entity).collect();
+        self.places = set.entities.iter().copied().zip(0..).collect();
+        set.plane_count = (made.len() - self.boxes.len()) as u32;
+        set.table.set(made.iter().map(|(_, row, _)| *row).collect());
     }
-    set.plane_count = planes.len() as u32;
-    let rows;
-    (rows, set.entities) = planes.into_iter().chain(bounded).unzip();
-    set.table.set(rows);
-    set.nodes.set(nodes);
+
+    /// `made` is in the order of `due`, less those that have failed.
+    fn patch(&mut self, set: &mut Colliders, due: &[Entity], made: Vec<Made>) {
+        let mut made = made.into_iter().peekable();
+        for entity in due {
+            let place = self.places[entity];
+            let Some((_, row, bounds)) = made.next_if(|(own, ..)| own == entity) else {
+                set.table.set_row(place, ColliderRow { layers: 0, ..set.table.rows[place] });
+                self.is_whole = false;
+                continue;
+            };
+            set.table.set_row(place, row);
+            if let Some(bounds) = bounds {
+                self.boxes[place - set.plane_count as usize] = bounds;
+            }
+        }
+    }
+
+    /// New boxes in the old hierarchy cost little, until they have drifted apart.
+    fn fit_hierarchy(&mut self, set: &mut Colliders) {
+        let mut nodes = set.nodes.rows.clone();
+        let has_shape = nodes.len() + 1 == 2 * self.boxes.len();
+        if !has_shape || hierarchy::refit(&mut nodes, &self.boxes) > 1.5 * self.built_area {
+            nodes = hierarchy::build(&self.boxes);
+            self.built_area = hierarchy::refit(&mut nodes, &self.boxes);
+        }
+        set.nodes.set(nodes);
+    }
 }
 
 /// Also its bounds over the step, unless it is a plane. `None` while its mesh loads.
@@ -178,6 +234,7 @@ fn row_of(
             poses.map(|pose| bounds.transformed_by(pose.translation, pose.rotation));
         // Between its two poses, a turning shape swings wide of both.
         let arm = bounds.min.abs().max(bounds.max.abs()).length();
+        let leeway = leeway.max(Vec2::ZERO).min(vec2(MAX_MAGNITUDE, 2.0));
         let swing = (1.0 - from.dot(to).abs()).max(0.0);
         first.merge(&last).grow(Vec3A::splat(leeway.x + arm * (swing + leeway.y)))
     });

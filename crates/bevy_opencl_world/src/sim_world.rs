@@ -1,5 +1,7 @@
 //! The device's copy of the world.
 
+use std::ops::Range;
+
 use bevy::prelude::*;
 use bevy_opencl_ecs::{ClBuffer, ClDeviceLost, ClErrorKind, ClQueue, ClTable, KernelArgs, Refused};
 use bytemuck::Pod;
@@ -175,12 +177,14 @@ pub(crate) struct Mirror<T> {
     pub rows: Vec<T>,
     table: ClTable<T>,
     is_stale: bool,
+    /// The only rows to send, unless it is all stale.
+    patched: Option<Range<usize>>,
     edits: u32,
 }
 
 impl<T: Pod> Default for Mirror<T> {
     fn default() -> Self {
-        Self { rows: Vec::new(), table: default(), is_stale: false, edits: 0 }
+        Self { rows: Vec::new(), table: default(), is_stale: false, patched: None, edits: 0 }
     }
 }
 
@@ -192,12 +196,22 @@ impl<T: Pod + Send + Sync> Mirror<T> {
         self.rows = rows;
     }
 
+    pub fn set_row(&mut self, place: usize, row: T) {
+        if bytemuck::bytes_of(&row) != bytemuck::bytes_of(&self.rows[place]) {
+            let Range { start, end } = self.patched.take().unwrap_or(place..place);
+            self.patched = Some(start.min(place)..end.max(place + 1));
+            (self.rows[place], self.edits) = (row, self.edits.wrapping_add(1));
+        }
+    }
+
     fn upload(&mut self, queue: &mut ClQueue) -> Result<(), Refused> {
         // A buffer that waits for someone's build must not hold up everyone's simulations.
         if self.is_stale || queue.is_waiting(self.table.buffer().untyped()) {
             self.table.upload(queue, self.rows.clone())?;
-            self.is_stale = false;
+        } else if let Some(patched) = self.patched.clone() {
+            queue.write(self.table.buffer(), patched.start, self.rows[patched].to_vec())?;
         }
+        (self.is_stale, self.patched) = (false, None);
         Ok(())
     }
 }

@@ -56,6 +56,8 @@ impl Stepper<'_, '_> {
             let is_new = matter.is_added() || fill.as_ref().is_some_and(Ref::is_added);
             let pose = pose_of(&placements.of(entity, transform, is_new));
             let Some(pose) = self.checked(entity, pose) else { continue };
+            // It must leave out the bodies, so it waits for them.
+            let fill = fill.filter(|_| !self.bodies.is_building(&self.queue));
             let mesh = fill.as_ref().and_then(|fill| match &fill.shape {
                 FillShape::Own(mesh) => Some((&**mesh, fill.velocity)),
                 FillShape::Asset(mesh) => Some((meshes.get(mesh)?, fill.velocity)),

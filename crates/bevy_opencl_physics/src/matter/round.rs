@@ -7,6 +7,7 @@ use bevy_opencl_ecs::{ClErrorKind, KernelArgs, algorithms::GridCells};
 use bevy_opencl_world::SimGravity;
 
 use super::{loads::Loads, materials::DeviceMaterial, step::Stepper, store::Store};
+use crate::schedule::Domain;
 
 /// Compression relaxes over this many times the speed of a spacing a substep, over gravity, which
 /// is about the period of sound in the depth that the substeps suit.
@@ -222,12 +223,13 @@ impl Stepper<'_, '_> {
         self.add_world_to(&mut args);
         let units = self.context.device().map_or(1, |device| device.compute_units());
         let items = self.simulation.len().min(units * NEAR_ITEMS_PER_UNIT);
-        if self.guests.is_empty() {
+        if self.guests.is_empty() && !self.bodies.has_bodies() {
             return self.program.launch(&mut self.queue, "meet_world", items, &args);
         }
         self.guests.add_to(&mut args);
-        args.set("body_pushes", &bevy_opencl_ecs::ClBuffer::<u32>::zeroed(0));
+        self.bodies.add_to(&mut args);
         self.program.launch(&mut self.queue, "meet_bodies", items, &args)?;
+        self.bodies.give_way(&mut self.queue, Domain::Matter, phases)?;
         let duration = self.scale().step;
         self.guests.give_way((&self.program, &mut self.queue), phases, duration)
     }

@@ -18,6 +18,7 @@ use super::{
     simulation::SLOTS,
     store::Store,
 };
+use crate::{rigid::Coupling, schedule::Domain};
 
 #[derive(Resource)]
 pub(super) struct Tables {
@@ -40,6 +41,7 @@ pub(super) struct Stepper<'w, 's> {
     pub simulation: ResMut<'w, MatterSimulation>,
     pub tables: ResMut<'w, Tables>,
     pub guests: ResMut<'w, Guests>,
+    pub bodies: Coupling<'w>,
     pub queue: ResMut<'w, ClQueue>,
     pub context: Res<'w, ClContext>,
     pub program: Res<'w, Program>,
@@ -142,6 +144,7 @@ impl Stepper<'_, '_> {
             let span = round * substeps / rounds..(round + 1) * substeps / rounds;
             self.round(span, (round == 0).then_some(doomed_count), loads)?;
         }
+        self.bodies.settle(&mut self.queue, Domain::Matter)?;
         self.tally(rounds)
     }
 

@@ -2,12 +2,12 @@
 
 use bevy::{ecs::system::SystemParam, prelude::*};
 use bevy_opencl_ecs::{ClErrorKind, ClQueue, KernelArgs};
-use bevy_opencl_world::{SimClock, SimWorld};
+use bevy_opencl_world::{FixedStepCollisions, SimClock, SimWorld};
 
-use super::{BodySimulation, simulation::Program, store::Store, tree::Span};
+use super::{BodySimulation, SimBody, simulation::Program, store::Store, tree::Span};
 use crate::schedule::Domain;
 
-/// It matches `coupling.clh`.
+/// It matches `state.clh`.
 pub(super) const COUPLED_SIMULATIONS: usize = 2;
 
 /// For a simulation's system in `PhysicsStep`. It does nothing while there are no bodies.
@@ -22,6 +22,11 @@ pub(crate) struct Coupling<'w> {
 impl Coupling<'_> {
     pub fn has_bodies(&self) -> bool {
         self.simulation.store.is_some()
+    }
+
+    /// Whether some bodies are waiting for their kernels, and so are not yet colliders.
+    pub fn is_building(&self, queue: &ClQueue) -> bool {
+        self.program.is_loaded() && !self.program.is_built(queue)
     }
 
     /// Sets `body_pushes`, for `push_body` in `pushes.clh`.
@@ -49,7 +54,6 @@ impl Coupling<'_> {
     ) -> Result<(), ClErrorKind> {
         let Some(store) = &self.simulation.store else { return Ok(()) };
         let args = (self.args(store, domain).with("body_pushes", &store.pushes))
-            .with("is_expected", self.simulation.expected_now >> index_of(domain) & 1)
             .with("rows", &self.world.step_bodies.rows)
             .with("phases", phases);
         self.program.launch(queue, "give_way", self.simulation.roster.len(), &args)
@@ -58,7 +62,8 @@ impl Coupling<'_> {
     /// Hands the bodies what the step's pushes have done.
     pub fn settle(&mut self, queue: &mut ClQueue, domain: Domain) -> Result<(), ClErrorKind> {
         let Some(store) = &self.simulation.store else { return Ok(()) };
-        let args = self.args(store, domain);
+        let mut args = self.args(store, domain);
+        self.world.add_step_to(&mut args);
         self.program.launch(queue, "settle_yields", self.simulation.roster.len(), &args)?;
         self.simulation.expects |= 1 << index_of(domain);
         Ok(())
@@ -67,6 +72,7 @@ impl Coupling<'_> {
     fn args(&self, store: &Store, domain: Domain) -> KernelArgs {
         (store.args().with("count", self.simulation.roster.len()))
             .with("expected", &store.expected)
+            .with("is_expected", self.simulation.expected_now >> index_of(domain) & 1)
             .with("simulation", index_of(domain))
             .with("yields", &store.yields)
             .with("step_length", self.clock.step().as_secs_f32())
@@ -75,6 +81,19 @@ impl Coupling<'_> {
 
 fn index_of(domain: Domain) -> u32 {
     u32::from(domain != Domain::Cloth)
+}
+
+pub(super) fn note_velocities(
+    (simulation, program): (Res<BodySimulation>, Res<Program>),
+    mut queue: ResMut<ClQueue>,
+    others: Query<(), (With<FixedStepCollisions>, Without<SimBody>)>,
+) -> Result<(), ClErrorKind> {
+    let Some(store) = simulation.store.as_ref().filter(|_| !others.is_empty()) else {
+        return Ok(());
+    };
+    let count = simulation.roster.len();
+    let args = KernelArgs::new().with("count", count).with("bodies", &store.bodies);
+    program.launch(&mut queue, "note_velocities", count, &args.with("yields", &store.yields))
 }
 
 /// Giving way bends the colliders' paths, so the next simulation needs them made again.
@@ -87,4 +106,12 @@ pub(super) fn straighten_paths(
         return Ok(());
     }
     simulation.place_parts(Span::LastStep, &mut world, (&program, &mut queue))
+}
+
+/// A fill leaves out the bodies where they are now, this frame's new ones included.
+pub(super) fn show_to_fills(
+    (mut simulation, mut world): (ResMut<BodySimulation>, ResMut<SimWorld>),
+    (program, mut queue): (Res<Program>, ResMut<ClQueue>),
+) -> Result<(), ClErrorKind> {
+    simulation.place_parts(Span::Frame(Vec2::ONE), &mut world, (&program, &mut queue))
 }

@@ -82,6 +82,11 @@ pub(crate) fn plugin(app: &mut App) {
     let straighten = (coupling::straighten_paths.pipe(report).run_if(has_bodies))
         .after_ignore_deferred(Turn(Stage::Step, Domain::Cloth))
         .before_ignore_deferred(Turn(Stage::Step, Domain::Matter));
+    let note = coupling::note_velocities.pipe(report).before_ignore_deferred(turn(Stage::Step));
+    let show_to_fills = (coupling::show_to_fills.pipe(report))
+        .run_if(any_with_component::<crate::MatterFill>)
+        .after_ignore_deferred(turn(Stage::Begin))
+        .before_ignore_deferred(Turn(Stage::Begin, Domain::Matter));
     app.init_resource::<BodySettings>()
         .init_resource::<BodySimulation>()
         .init_resource::<simulation::Program>()
@@ -104,12 +109,17 @@ pub(crate) fn plugin(app: &mut App) {
                     .chain_ignore_deferred()
                     .in_set(turn(Stage::Follow)),
                 edits::begin_frame.pipe(report).run_if(is_ready).in_set(turn(Stage::Begin)),
+                show_to_fills,
                 end.chain_ignore_deferred().run_if(is_ready).in_set(turn(Stage::End)),
             ),
         )
         .add_systems(
             PhysicsStep,
-            (step::step.pipe(report).run_if(has_bodies).in_set(turn(Stage::Step)), straighten),
+            (
+                step::step.pipe(report).run_if(has_bodies).in_set(turn(Stage::Step)),
+                note,
+                straighten,
+            ),
         );
 }
 

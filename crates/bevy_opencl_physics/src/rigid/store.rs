@@ -55,7 +55,7 @@ pub(super) struct Store {
     pub notes: ClBuffer<u32>,
     pub boxes: ClBuffer<[f32; 8]>,
     pub pushes: ClBuffer<u32>,
-    pub yields: ClBuffer<Opaque<6>>,
+    pub yields: ClBuffer<Opaque<8>>,
     /// How many slots `order` has.
     pub sorted: u32,
 }

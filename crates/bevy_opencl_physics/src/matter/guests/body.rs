@@ -12,7 +12,6 @@ const LEARNING_RATE: f32 = 150.0;
 /// A free body is shifted to its stand-in. One that other bodies hold could not be, so its stand-in
 /// returns to it, which pushes the matter and is felt as a force.
 const SHIFTING_RATE: f32 = 15.0;
-const RETURN_RATE: f32 = 3.0;
 /// In weights: a body is wholly held by this force, and is taken to be so at this rate.
 const HOLDING_FORCE: f32 = 0.3;
 const HOLDING_RATE: f32 = 3.0;
@@ -42,7 +41,7 @@ pub struct GuestBody {
     burden: Twist,
     gravity: Vec3,
     /// From 0 if it falls freely but for matter, to 1.
-    held: f32,
+    pub(super) held: f32,
     totals: Totals,
     /// What the device was last told.
     pub(super) sent: Option<Ticket>,
@@ -129,13 +128,9 @@ impl GuestBody {
     }
 
     /// The accelerations that its weight would give it, at its centre and at its rim.
-    fn weight(&self) -> Vec2 {
+    pub(super) fn weight(&self) -> Vec2 {
         let Mat3 { x_axis, y_axis, z_axis } = self.nimbleness();
         vec2(1.0, x_axis.x.max(y_axis.y).max(z_axis.z).max(0.0).sqrt()) * SimGravity::STANDARD
-    }
-
-    pub(super) fn return_rate(&self) -> f32 {
-        RETURN_RATE * self.held
     }
 
     /// Its mass over its inertia.

@@ -30,8 +30,10 @@ struct Guest {
     parts: [u32; 2],
     /// Among the last frame's stand-ins, if any.
     old_index: u32,
-    /// The share of its offset that its stand-in makes up in a second.
-    return_rate: f32,
+    /// As `GuestBody` has them.
+    held: f32,
+    weight: Vec2,
+    padding: Vec2,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -50,6 +52,10 @@ struct StandIn {
     gained: [Vec4; 2],
     /// The acceleration from matter that would keep its velocity as it is.
     support: [Vec4; 2],
+    /// As `gained`, in this step.
+    stepped: [Vec4; 2],
+    /// The last step's acceleration from matter, impacts aside.
+    lasting: [Vec4; 2],
     /// From its body, at the end of the step.
     turn: Quat,
     shift: Vec4,
@@ -81,9 +87,9 @@ pub(crate) fn widen_bounds(
     parts: Query<(&GuestPart, &mut ColliderMotion)>,
     bodies: Query<&GuestBody>,
 ) {
-    for (part, mut motion) in parts {
+    for (part, motion) in parts {
         let leeway = bodies.get(part.body).map(GuestBody::leeway).unwrap_or_default();
-        motion.set_leeway(leeway.x, leeway.y);
+        motion.map_unchanged(|motion| &mut motion.leeway).set_if_neq(leeway);
     }
 }
 
@@ -117,7 +123,9 @@ pub(crate) fn open(
             freedom: (body.inverse_mass / inverse_mass).extend(inverse_mass),
             parts: [end - own.len() as u32, end],
             old_index: old.map_or(u32::MAX, |old| old.index),
-            return_rate: body.return_rate(),
+            held: body.held,
+            weight: body.weight(),
+            padding: Vec2::ZERO,
         });
     }
     let is_left_out =

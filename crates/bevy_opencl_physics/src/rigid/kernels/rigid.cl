@@ -1,8 +1,8 @@
 // The program of rigid bodies.
 
 #include <bevy_opencl/forces.clh>
-#include <bevy_opencl/physics/pushes.clh>
 #include <bevy_opencl/physics/velocities.clh>
+#include <bevy_opencl/physics/yielding.clh>
 #include <bevy_opencl/search.clh>
 #include <bevy_opencl/walls.clh>
 
@@ -18,9 +18,10 @@
 #include <bevy_opencl/rigid/joints.clh>
 
 #include <bevy_opencl/rigid/collide.clh>
-#include <bevy_opencl/rigid/coupling.clh>
 #include <bevy_opencl/rigid/draw.clh>
 #include <bevy_opencl/rigid/edits.clh>
 #include <bevy_opencl/rigid/motion.clh>
 #include <bevy_opencl/rigid/pairs.clh>
 #include <bevy_opencl/rigid/reports.clh>
+
+#include <bevy_opencl/rigid/coupling.clh>
