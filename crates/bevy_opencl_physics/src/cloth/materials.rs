@@ -41,7 +41,7 @@ impl Default for Cloth {
     fn default() -> Self {
         Self {
             mass: None,
-            stretch: 0.01,
+            stretch: 0.02,
             shear: 0.05,
             bend: 0.04,
             thickness: 0.02,

@@ -67,6 +67,8 @@ pub(super) fn save(
 ) -> Result<(), ClErrorKind> {
     let Stepper { simulation, queue, replies, .. } = &mut stepper;
     simulation.wants_saving = false;
+    // The next step then sorts the parts, as it will after a restore.
+    simulation.disturb();
     let BodySimulation { roster, joints, steps, substeps, capacity, expects, .. } = &**simulation;
     let owners = roster.owners.iter().map(|(entity, owner)| {
         let next_id = sets.get(*entity).ok().map(|set| set.next_id);

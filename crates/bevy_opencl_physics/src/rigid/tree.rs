@@ -12,6 +12,9 @@ const SKIN: f32 = 0.015;
 /// In reaches: how far a part may give way to another simulation, and still be found by it.
 const LEEWAY: f32 = 0.1;
 
+/// In steps. An old order only makes the tree a little looser.
+const SORTING_PERIOD: u64 = 4;
+
 /// What the colliders' phases 0 to 1 stand for.
 #[derive(Clone, Copy)]
 pub(super) enum Span {
@@ -38,7 +41,9 @@ impl BodySimulation {
     ) -> Result<(), ClErrorKind> {
         let (count, tree_height) = (self.roster.len(), self.tree_height());
         let Some(store) = &mut self.store else { return Ok(()) };
-        if matches!(span, Span::Coming { .. }) || store.sorted != count {
+        let is_due =
+            self.steps.is_multiple_of(SORTING_PERIOD) || self.rest.disturbed_at == self.steps;
+        if matches!(span, Span::Coming { .. }) && is_due || store.sorted != count {
             let args = (store.args().with("count", count))
                 .with("keys", &store.keys)
                 .with("order", &store.order);
