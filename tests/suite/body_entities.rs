@@ -254,3 +254,17 @@ fn a_hull_needs_a_volume_and_a_large_one_is_simplified() {
     let body = app.spawn((SimBody::new(round), at(0.0, 1.2, 0.0)));
     assert_near(app.after(body, 120).position.y, 0.985, 0.016);
 }
+
+#[test]
+fn a_mirrored_sleeper_stays_as_it_is_when_its_parent_moves() {
+    let mut app = floored_app();
+    let parent = app.spawn(Transform::IDENTITY);
+    let place = at(0.0, 0.5, 0.0).with_scale(vec3(1.0, -1.0, 1.0));
+    let body = app.spawn((cube(), place, ChildOf(parent)));
+    assert!(app.after(body, 90).is_asleep);
+    app.component::<Transform>(parent).translation.x = 5.0;
+    app.steps(3);
+    assert!(
+        app.component::<GlobalTransform>(body).affine().abs_diff_eq(place.compute_affine(), 0.002)
+    );
+}

@@ -170,18 +170,11 @@ fn the_same_steps_give_the_same_bits_at_any_frame_rate() {
     assert_eq!(run(FRAME, 300), run(FRAME * 3, 100));
 }
 
-fn saved(app: &mut App) -> BodySnapshot {
-    let inbox = app.inbox::<BodiesSaved>();
-    app.bodies().save();
-    app.step();
-    inbox.take().remove(0).0
-}
-
 #[test]
 fn a_snapshot_goes_on_bit_for_bit_here_and_in_another_app() {
     let (mut app, entities) = scene(0);
     app.steps(39);
-    let snapshot = saved(&mut app);
+    let snapshot = app.saved();
     assert!(!app.world().entity(entities[2]).contains::<SimJointBroken>());
     app.steps(60);
     let expected = outcome(&mut app, entities);
@@ -250,4 +243,52 @@ fn every_body_kernel_is_launched() {
     app.after(bodies[0], 3);
     assert_eq!(app.component::<SimRayResult>(ray).unwrap().entity, bodies[1]);
     assert!(bodies.iter().all(|body| !app.component::<BodyContacts>(*body).is_empty()));
+}
+
+#[test]
+fn a_snapshot_is_whole_when_bodies_have_gone_since_the_last_step() {
+    let mut app = floored_app();
+    let row = |y, gap: f32| BodySet::from_iter((0..9).map(|nth| at(nth as f32 * gap, y, 9.0 * y)));
+    let small = app.spawn((SimBody::new(Cuboid::from_length(0.2)), row(0.1, 0.202)));
+    let large = app.spawn((SimBody::new(Cuboid::from_length(4.0)), row(2.0, 4.04)));
+    app.steps(3);
+    app.insert_resource(TimeUpdateStrategy::ManualDuration(Duration::ZERO));
+    app.component::<BodySet>(large).clear();
+    let snapshot = BodySnapshot::from_bytes(&app.saved().to_bytes()).unwrap();
+    app.insert_resource(TimeUpdateStrategy::ManualDuration(FRAME));
+    let expected = app.members(small);
+    app.bodies().restore(snapshot);
+    assert_eq!(app.members(small), expected);
+}
+
+#[test]
+fn a_set_that_is_replaced_or_cleared_ends_its_contacts_and_has_only_its_new_members() {
+    let mut app = floored_app();
+    let (ended, two) = (
+        app.inbox::<BodyContactEnded>(),
+        BodySet::from_iter([at(0.0, 0.5, 0.0), at(2.0, 0.5, 0.0)]),
+    );
+    let set = app.spawn((cube(), two.clone(), BodyContacts::default()));
+    app.steps(3);
+    *app.component::<BodySet>(set) = two;
+    assert_eq!(Vec::from_iter(app.members(set).iter().map(|(id, _)| *id)), [0, 1]);
+    app.component::<BodySet>(set).clear();
+    app.steps(2);
+    assert_eq!((ended.take().len(), app.component::<BodyContacts>(set).len()), (2, 0));
+}
+
+#[test]
+fn a_set_that_the_device_cannot_hold_is_refused_and_the_rest_runs_on() {
+    let mut app = floored_app();
+    let body = app.spawn((cube(), at(0.0, 1.0, 0.0)));
+    let largest = app.world().resource::<ClContext>().device().unwrap().max_buffer_size();
+    let parts = (0..1000).map(|nth| (Sphere::new(0.5), at(nth as f32, 0.0, 0.0)));
+    let members = (largest / 1_500_000).min(8001) as usize;
+    let set = app.spawn((
+        SimBody::new(BodyShape::compound(parts)),
+        BodySet::from_iter(vec![at(0.0, 9.0, 0.0); members]),
+    ));
+    app.steps(40);
+    assert_eq!(app.expect_error(&[]).entity, Some(set));
+    assert_at(app.state(body).position, Vec3::Y * 0.5, 0.003);
 }

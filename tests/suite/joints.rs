@@ -2,7 +2,7 @@
 
 use std::f32::consts::{PI, TAU};
 
-use bevy::prelude::*;
+use bevy::{ecs::entity_disabling::Disabled, prelude::*};
 use bevy_opencl::prelude::*;
 
 use crate::{
@@ -174,4 +174,43 @@ fn a_bad_joint_is_named_and_the_rest_runs_on() {
         app.steps(2);
         assert_eq!(app.expect_error(&[field]).entity, Some(joint));
     }
+}
+
+#[test]
+fn a_joint_keeps_its_hold_when_it_or_its_body_is_taken_out_and_put_back() {
+    let mut app = space_app();
+    let pair = [0.0, 2.0]
+        .map(|x| app.spawn((cube(), at(x, 0.0, 0.0), BodyControl::moving_at(Vec3::Y * 30.0))));
+    let joint = app.spawn((SimJoint::fixed(pair[0], pair[1], Vec3::X), Disabled));
+    let offset = |app: &mut App| app.after(pair[1], 30).position - app.state(pair[0]).position;
+    app.steps(1);
+    app.world_mut().entity_mut(joint).remove::<Disabled>();
+    app.control(pair[0]).apply_impulse(Vec3::NEG_X * 1000.0);
+    assert_at(offset(&mut app), Vec3::X * 2.0, 0.01);
+
+    app.world_mut().entity_mut(pair[1]).remove::<SimBody>().insert(cube());
+    assert_at(offset(&mut app).with_y(0.0).normalize(), Vec3::X, 0.01);
+    assert_near(offset(&mut app).length(), 2.0, 0.01);
+
+    app.world_mut().entity_mut(joint).insert(Disabled);
+    app.control(pair[0]).set_velocity(Vec3::Z * 20.0);
+    assert!(offset(&mut app).length() > 5.0);
+}
+
+#[test]
+fn a_result_from_before_a_restore_breaks_no_joint() {
+    let mut app = body_app();
+    let body = beam(&mut app, 0.0);
+    let joint = app.spawn(SimJoint::fixed(body, None, Vec3::ZERO).breaking_at(1000.0));
+    let snapshot = app.saved();
+    app.control(body).apply_impulse(Vec3::X * 100.0);
+    app.steps(3);
+    assert!(app.world().entity(joint).contains::<SimJointBroken>());
+    let stall = app.stall();
+    app.update();
+    app.bodies().restore(snapshot);
+    app.update();
+    drop(stall);
+    assert_at(app.after(body, 10).position, Vec3::ZERO, 0.001);
+    assert!(!app.world().entity(joint).contains::<SimJointBroken>());
 }

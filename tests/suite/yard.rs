@@ -96,6 +96,14 @@ pub trait Yard: TestApp {
         self.track(body, frames)[frames - 1]
     }
 
+    /// Runs a frame, and returns the state after it.
+    fn saved(&mut self) -> BodySnapshot {
+        let inbox = self.inbox::<BodiesSaved>();
+        self.bodies().save();
+        self.app().step();
+        inbox.take().remove(0).0
+    }
+
     /// Runs a frame, and returns a set's members after it.
     fn members(&mut self, set: Entity) -> Vec<(u32, BodyState)> {
         let inbox = self.inbox::<BodySetData>();

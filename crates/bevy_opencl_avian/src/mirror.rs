@@ -46,10 +46,15 @@ pub(crate) fn plugin(app: &mut App) {
     app.init_resource::<Mirrors>()
         .add_observer(note::<Insert, Switches>)
         .add_observer(note::<Remove, (Collider, Switches, Inherited)>)
-        .add_systems(
-            Last,
-            (|mut mirrors: ResMut<Mirrors>| mirrors.stale.clear()).run_if(opencl_unavailable),
-        );
+        .add_systems(Last, thin_out.run_if(opencl_unavailable));
+}
+
+/// Without OpenCL they would pile up. Those that have parts still matter if a device comes.
+fn thin_out(mut mirrors: ResMut<Mirrors>) {
+    let Mirrors { of, stale, .. } = &mut *mirrors;
+    stale.retain(|entity| of.contains_key(entity));
+    stale.sort_unstable();
+    stale.dedup();
 }
 
 fn note<E: EntityEvent, B: Bundle>(

@@ -5,6 +5,7 @@
 
 mod cloth;
 mod envelope;
+mod heirs;
 mod lagged;
 mod matter;
 mod nbody;

@@ -35,6 +35,11 @@ pub(crate) enum Domain {
     NBody,
 }
 
+/// The frame's steps. None is taken while a simulation waits to be restored, or the others would
+/// run ahead of it.
+#[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Steps;
+
 /// How many of this frame's steps came before the one in hand.
 #[derive(Resource, Default)]
 pub(crate) struct NthStep(pub u32);
@@ -56,7 +61,7 @@ pub(crate) fn plugin(app: &mut App) {
         .configure_sets(ClPostUpdate, turns(Stage::Follow).before(ClSystems::Prepare))
         .configure_sets(ClPostUpdate, frame.in_set(ClSystems::Physics))
         .configure_sets(ClPostUpdate, turns(Stage::Draw).in_set(ClSystems::Handoff))
-        .add_systems(ClPostUpdate, steps.in_set(ClSystems::Physics));
+        .add_systems(ClPostUpdate, steps.in_set(Steps).in_set(ClSystems::Physics));
 }
 
 fn take_steps(world: &mut World) -> Result {

@@ -46,6 +46,8 @@ pub(crate) fn plugin(app: &mut App) {
     );
     let end = (contacts::count_crowded.pipe(report), download::send, saving::save.pipe(report));
     let end = end.chain_ignore_deferred().run_if(is_in_use);
+    let is_restored = |simulation: Res<ClothSimulation>| simulation.to_restore.is_none();
+    app.configure_sets(ClPostUpdate, crate::schedule::Steps.run_if(is_restored));
     app.init_resource::<ClothSettings>()
         .init_resource::<ClothSimulation>()
         .init_resource::<rows::Tables>()

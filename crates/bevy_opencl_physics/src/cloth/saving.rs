@@ -12,7 +12,7 @@ use super::{
     snapshot::{Header, SavedCloth},
     store::{Store, Words},
 };
-use crate::{packing::pack, replies::Replies};
+use crate::{heirs::heirs, packing::pack, replies::Replies};
 
 /// What [`ClothSimulation::save`] delivers.
 #[derive(Event, Clone, Debug)]
@@ -27,7 +27,7 @@ impl ClothSimulation {
     /// Puts the cloths as they were in a snapshot, ahead of the next steps. It waits for their
     /// meshes to load.
     ///
-    /// Each saved cloth goes to an entity with as many vertices and the same `Name`, or with none if
+    /// Each saved cloth goes to its own entity, or else to one with as many vertices and the same `Name`, or with none if
     /// it had none, in the order of their first frames. Other entities go on as they are.
     pub fn restore(&mut self, snapshot: ClothSnapshot) {
         self.to_restore = Some(snapshot);
@@ -44,6 +44,7 @@ pub(super) fn save(
     }
     let saved = |member: &Member| SavedCloth {
         name: names.get(member.entity).ok().map(Name::to_string),
+        entity: Some(member.entity),
         knots: member.shape.count() as u32,
         grips: member
             .grips
@@ -74,13 +75,16 @@ pub(super) fn restore(
     };
     // Contacts are summed in the order of the knots, so the members take their saved order.
     let (mut starts, mut start) = (Vec::new(), 0);
-    for saved in &header.cloths {
-        let suits = |member: &Member| {
-            names.get(member.entity).ok().map(Name::as_str) == saved.name.as_deref()
-                && member.shape.count() == saved.knots as usize
-        };
+    let keys = header.cloths.iter().map(|it| (it.entity, (it.name.as_deref(), it.knots as usize)));
+    let present = simulation
+        .members
+        .iter()
+        .map(|it| (it.entity, (names.get(it.entity).ok().map(Name::as_str), it.shape.count())));
+    for (saved, heir) in
+        header.cloths.iter().zip(heirs(&Vec::from_iter(keys), &Vec::from_iter(present)))
+    {
         let free = &mut simulation.members[starts.len()..];
-        if let Some(found) = free.iter().position(suits) {
+        if let Some(found) = free.iter().position(|member| Some(member.entity) == heir) {
             free[..=found].rotate_right(1);
             free[0].restored.clone_from(&saved.grips);
             starts.push(start);

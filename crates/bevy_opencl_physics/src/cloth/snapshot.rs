@@ -26,6 +26,8 @@ pub(super) struct Header {
 #[serde(deny_unknown_fields)]
 pub(super) struct SavedCloth {
     pub name: Option<String>,
+    #[serde(skip)]
+    pub entity: Option<Entity>,
     pub knots: u32,
     pub grips: Vec<Option<(Isometry3d, Track)>>,
 }

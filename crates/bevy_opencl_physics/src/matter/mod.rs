@@ -61,6 +61,8 @@ pub(crate) fn plugin(app: &mut App) {
         saving::save.pipe(report),
         simulation::publish_counts,
     );
+    let is_restored = |simulation: Res<MatterSimulation>| simulation.to_restore.is_none();
+    app.configure_sets(ClPostUpdate, crate::schedule::Steps.run_if(is_restored));
     app.init_resource::<MatterSettings>()
         .init_resource::<MatterSimulation>()
         .init_resource::<guests::Guests>()

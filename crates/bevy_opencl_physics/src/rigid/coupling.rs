@@ -2,13 +2,16 @@
 
 use bevy::{ecs::system::SystemParam, prelude::*};
 use bevy_opencl_ecs::{ClErrorKind, ClQueue, KernelArgs};
-use bevy_opencl_world::{FixedStepCollisions, SimClock, SimWorld};
+use bevy_opencl_world::{SimClock, SimWorld};
 
-use super::{BodySimulation, SimBody, simulation::Program, store::Store, tree::Span};
+use super::{BodySimulation, simulation::Program, store::Store, tree::Span};
 use crate::schedule::Domain;
 
 /// It matches `state.clh`.
 pub(super) const COUPLED_SIMULATIONS: usize = 2;
+
+/// The entities of those.
+pub(super) type Coupled = Or<(With<crate::Cloth>, With<crate::Matter>)>;
 
 /// For a simulation's system in `PhysicsStep`. It does nothing while there are no bodies.
 #[derive(SystemParam)]
@@ -42,6 +45,7 @@ impl Coupling<'_> {
     pub fn row_of(&self, entity: Entity) -> Option<(u32, Isometry3d)> {
         let owner =
             self.simulation.roster.owners.get(&entity).filter(|it| !it.recipe.is_disabled)?;
+        self.store()?;
         Some((self.simulation.roster.lone_slot(entity)?, owner.frame))
     }
 
@@ -52,7 +56,7 @@ impl Coupling<'_> {
         domain: Domain,
         phases: Vec2,
     ) -> Result<(), ClErrorKind> {
-        let Some(store) = &self.simulation.store else { return Ok(()) };
+        let Some(store) = self.store() else { return Ok(()) };
         let args = (self.args(store, domain).with("body_pushes", &store.pushes))
             .with("rows", &self.world.step_bodies.rows)
             .with("phases", phases);
@@ -61,12 +65,18 @@ impl Coupling<'_> {
 
     /// Hands the bodies what the step's pushes have done.
     pub fn settle(&mut self, queue: &mut ClQueue, domain: Domain) -> Result<(), ClErrorKind> {
-        let Some(store) = &self.simulation.store else { return Ok(()) };
+        let Some(store) = self.store() else { return Ok(()) };
         let mut args = self.args(store, domain);
         self.world.add_step_to(&mut args);
         self.program.launch(queue, "settle_yields", self.simulation.roster.len(), &args)?;
         self.simulation.expects |= 1 << index_of(domain);
         Ok(())
+    }
+
+    /// Only once a step has made the colliders of all its slots.
+    fn store(&self) -> Option<&Store> {
+        let rows = self.world.step_bodies.rows.len();
+        self.simulation.store.as_ref().filter(|store| store.bodies.len() == rows)
     }
 
     fn args(&self, store: &Store, domain: Domain) -> KernelArgs {
@@ -86,7 +96,7 @@ fn index_of(domain: Domain) -> u32 {
 pub(super) fn note_velocities(
     (simulation, program): (Res<BodySimulation>, Res<Program>),
     mut queue: ResMut<ClQueue>,
-    others: Query<(), (With<FixedStepCollisions>, Without<SimBody>)>,
+    others: Query<(), Coupled>,
 ) -> Result<(), ClErrorKind> {
     let Some(store) = simulation.store.as_ref().filter(|_| !others.is_empty()) else {
         return Ok(());

@@ -65,7 +65,7 @@ impl PartStyles {
 #[derive(Component, Default)]
 struct Slots {
     table: ClTable<u32>,
-    /// The roster's changes when they were sent.
+    /// The set's changes when they were sent.
     sent_at: Option<u64>,
 }
 
@@ -119,9 +119,9 @@ fn send(
             }
             _ => &[],
         };
-        if slots.sent_at != Some(roster.changes) {
+        if slots.sent_at != Some(owner.changes) {
             slots.table.upload(queue, owner.members.iter().map(|member| member.slot).collect())?;
-            slots.sent_at = Some(roster.changes);
+            slots.sent_at = Some(owner.changes);
         }
         let (count, slots) = (owner.members.len() as u32, slots.table.buffer().clone());
         drawn.push(Drawn { first_cloud: clouds.len(), slots, count, parts: parts.len() });

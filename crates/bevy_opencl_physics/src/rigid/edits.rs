@@ -27,12 +27,18 @@ impl Stepper<'_, '_> {
     /// Unless they `disturb`, they only describe the bodies and joints of a snapshot.
     pub(super) fn send_edits(&mut self, disturb: bool) -> Result<(), ClErrorKind> {
         let Self { simulation, queue, context, program, world, .. } = self;
-        let BodySimulation { roster, joints, store, .. } = &mut **simulation;
+        let BodySimulation { roster, joints, store, parked, .. } = &mut **simulation;
         if roster.edits.is_empty() && roster.orders.is_empty() && joints.edits.is_empty() {
             return Ok(());
         }
         let counts = [roster.len(), joints.len()];
-        let store = Store::fit(store, counts, (context, queue))?;
+        let mut fitted = store.take().or(parked.take());
+        if let Err(error) = Store::fit(&mut fitted, counts, (context, queue)) {
+            (*parked, world.frame_bodies, world.step_bodies) = (fitted, default(), default());
+            return Err(error);
+        }
+        *store = fitted;
+        let Some(store) = store else { return Ok(()) };
         let count = roster.edits.len() as u32;
         let args = (store.args().with("edit_count", count))
             .with("slots", &uploaded(roster.edits.keys().copied()))
@@ -66,10 +72,12 @@ impl Stepper<'_, '_> {
             joints.edits.clear();
         }
         roster.trim();
+        let counts = [roster.len(), joints.len()];
         simulation.disturb();
-        if simulation.roster.len() == 0 {
+        if counts[0] == 0 {
             simulation.release(world);
+            return Ok(());
         }
-        Ok(())
+        Store::fit(&mut simulation.store, counts, (context, queue)).map(drop)
     }
 }

@@ -4,7 +4,7 @@ use bevy::{
     ecs::{entity_disabling::Disabled, query::QueryData, system::SystemParam},
     prelude::*,
 };
-use bevy_opencl_ecs::{ClErrorKind, ClQueue};
+use bevy_opencl_ecs::{ClContext, ClErrorKind, ClQueue};
 use bevy_opencl_world::{Placements, SimLayers, SimSurface, SimWorld, pose_of};
 
 use super::{
@@ -58,6 +58,7 @@ pub(super) struct Follower<'w, 's> {
     pub simulation: ResMut<'w, BodySimulation>,
     pub world: ResMut<'w, SimWorld>,
     pub queue: ResMut<'w, ClQueue>,
+    context: Res<'w, ClContext>,
     placements: Placements<'w, 's>,
 }
 
@@ -145,9 +146,9 @@ impl Follower<'_, '_> {
     /// Makes `members` an entity's, by a recipe. On an error, nothing has changed.
     pub fn rebuild(&mut self, recipe: Recipe, mut members: Vec<Member>) -> Result<(), ClErrorKind> {
         let (entity, parts) = (recipe.entity, recipe.body.shape.parts().len());
-        let roster = &self.simulation.roster;
+        let roster = &mut self.simulation.roster;
         let before = roster.owners.get(&entity).map_or(0, |it| it.recipe.body.shape.parts().len());
-        roster.check_room(members.len() * parts.saturating_sub(before))?;
+        roster.check_room(members.len() * parts.saturating_sub(before), &self.context)?;
         let (mut owner, mut last) = (Owner::new(recipe), None);
         for scale in members.iter().map(|member| member.scale) {
             owner.frame = self.designs(&mut owner, scale, &mut last)?[0].frame();
@@ -158,7 +159,7 @@ impl Follower<'_, '_> {
             roster.install(entity, member, designs, *steps);
         }
         owner.members = members;
-        self.simulation.roster.owners.insert(entity, owner);
+        self.simulation.roster.enrol(owner);
         Ok(())
     }
 
@@ -205,7 +206,11 @@ impl Follower<'_, '_> {
         let Some(set) = item.set.as_mut().map(Mut::bypass_change_detection) else { return Ok(()) };
         let mut removed = std::mem::take(&mut set.removed);
         removed.sort_unstable();
-        let is_cleared = std::mem::take(&mut set.wants_clearing);
+        // Ids that come again are those of a set that has taken this one's place.
+        let first_new = set.added.first().map_or(set.next_id, |(id, _)| *id);
+        let last = self.simulation.roster.owners.get(&entity).and_then(|it| it.members.last());
+        let is_cleared =
+            std::mem::take(&mut set.wants_clearing) || last.is_some_and(|it| it.id >= first_new);
         let is_removed = |id| removed.binary_search(&id).is_ok();
         if is_cleared || !removed.is_empty() {
             self.simulation.roster.remove_members(entity, |it| is_cleared || is_removed(it.id));
@@ -222,7 +227,8 @@ impl Follower<'_, '_> {
             pose_of(&frame)?;
             self.bear(entity, set, frame)?;
         }
-        for (id, mut control) in std::mem::take(&mut set.controls) {
+        let waiting = set.controls.split_off(&set.added.first().map_or(NONE, |(id, _)| *id));
+        for (id, mut control) in std::mem::replace(&mut set.controls, waiting) {
             let orders = control.check();
             self.checked(entity, orders);
             let roster = &mut self.simulation.roster;
@@ -243,8 +249,9 @@ impl Follower<'_, '_> {
         let Some(mut owner) = self.simulation.roster.owners.remove(&entity) else { return Ok(()) };
         let (mut last, parts) = (None, owner.recipe.body.shape.parts().len());
         let tables = (&mut self.world.samples, &mut self.simulation.hulls);
-        let usable = (owner.recipe.designs(Vec3::ONE, tables, &mut owner.hulls))
-            .and(self.simulation.roster.check_room(set.added.len().saturating_mul(parts)));
+        let usable = (owner.recipe.designs(Vec3::ONE, tables, &mut owner.hulls)).and(
+            self.simulation.roster.check_room(set.added.len().saturating_mul(parts), &self.context),
+        );
         let mut first_fault = None;
         for (id, spawn) in if usable.is_ok() { std::mem::take(&mut set.added) } else { Vec::new() }
         {
@@ -252,7 +259,7 @@ impl Follower<'_, '_> {
             let born = self.bear_member(&mut owner, (id, spawn), frame, own, &mut last);
             first_fault = first_fault.or(born.err().map(|it| it.within(format!("member {id}"))));
         }
-        self.simulation.roster.owners.insert(entity, owner);
+        self.simulation.roster.enrol(owner);
         usable.and(first_fault.map_or(Ok(()), Err))
     }
 

@@ -16,7 +16,7 @@ use super::body::Serial;
 /// can change at any time.
 #[derive(Component, Reflect, Clone, Debug, PartialEq)]
 #[reflect(Component, Clone, Debug, PartialEq)]
-#[require(Serial)]
+#[require(Serial, Anchored)]
 pub struct SimJoint {
     #[entities]
     pub(super) first: Entity,
@@ -43,6 +43,14 @@ pub struct SimJoint {
 #[derive(Component, Reflect, Clone, Copy, Debug, Default)]
 #[reflect(Component, Default, Clone, Debug)]
 pub struct SimJointBroken;
+
+/// A joint's bodies, pivots and axis.
+type Geometry = (Entity, Option<Entity>, [Vec3; 2], Vec3);
+
+/// The frames that a geometry gave. They outlast the device's joint, since the bodies move on.
+#[derive(Component, Clone, Default)]
+#[component(clone_behavior = Ignore)]
+pub(super) struct Anchored(pub Option<(Geometry, Frames)>);
 
 /// A joint's pivot and axes in the frame of each body's entity, or of the world. The axis is Y.
 #[derive(Clone, Copy, Pod, Zeroable, Serialize, Deserialize)]
@@ -135,6 +143,10 @@ impl SimJoint {
     /// Its first body, and its second.
     pub fn bodies(&self) -> (Entity, Option<Entity>) {
         (self.first, self.second)
+    }
+
+    pub(super) fn geometry(&self) -> Geometry {
+        (self.first, self.second, self.pivots, self.axis)
     }
 
     pub(super) fn validate(&self) -> Result<(), ClErrorKind> {

@@ -16,7 +16,7 @@ use bytemuck::Zeroable;
 use super::{
     BodyControl, BodySimulation, SimBody, SimJoint, SimJointBroken,
     design::NONE,
-    joint::{DeviceJoint, Frames},
+    joint::{Anchored, DeviceJoint, Frames},
     roster::Roster,
 };
 
@@ -108,7 +108,8 @@ impl Joints {
 pub(super) fn follow_joints(
     (mut simulation, mut queue): (ResMut<BodySimulation>, ResMut<ClQueue>),
     changed: Query<Entity, Changed<SimJoint>>,
-    joints: Query<&SimJoint>,
+    mut joints: Query<(&SimJoint, &mut Anchored, Has<SimJointBroken>)>,
+    mut commands: Commands,
     bodies: Query<&GlobalTransform, (With<SimBody>, Allow<Disabled>)>,
     placements: Placements,
 ) {
@@ -116,7 +117,13 @@ pub(super) fn follow_joints(
     let waiting = std::mem::take(&mut table.waiting);
     let restored = std::mem::take(restored);
     for entity in changed.iter().chain(waiting).filter(|it| !restored.contains(it)) {
-        let Ok(joint) = joints.get(entity) else { continue };
+        let Ok((joint, mut anchored, is_broken)) = joints.get_mut(entity) else { continue };
+        if anchored.0.take_if(|(geometry, _)| *geometry != joint.geometry()).is_some() {
+            table.remove(entity);
+            commands.entity(entity).try_remove::<SimJointBroken>();
+        } else if is_broken && anchored.0.is_some() && !table.index_of.contains_key(&entity) {
+            continue;
+        }
         let end = |body: Entity| {
             let fault =
                 |what| ClErrorKind::invalid("SimJoint", format!("holds {body}, which {what}"));
@@ -144,10 +151,9 @@ pub(super) fn follow_joints(
         };
         let (bodies, collides) = (ends.map(|(slot, _)| slot), joint.collides);
         let known = table.index_of.get(&entity).and_then(|index| table.slots[*index]);
-        let (frames, made_at) = known.map_or_else(
-            || (joint.frames(ends.map(|(_, pose)| pose)), *steps),
-            |known| (known.frames, known.made_at),
-        );
+        let made_at = known.map_or(*steps, |known| known.made_at);
+        let anchor = || (joint.geometry(), joint.frames(ends.map(|(_, pose)| pose)));
+        let (_, frames) = *anchored.0.get_or_insert_with(anchor);
         let on_device = joint.on_device(frames, bodies);
         let joined = Joined { entity, frames, bodies, collides, made_at };
         table.set(joined, on_device);
@@ -164,14 +170,31 @@ pub(super) fn follow_joints(
 pub(super) fn forget(
     gone: On<Discard, SimJoint>,
     mut simulation: ResMut<BodySimulation>,
+    mut anchors: Query<&mut Anchored, Allow<Disabled>>,
     mut commands: Commands,
 ) {
+    anchors.get_mut(gone.entity).into_iter().for_each(|mut anchored| anchored.0 = None);
     simulation.joints.remove(gone.entity);
     commands.entity(gone.entity).try_remove::<SimJointBroken>();
 }
 
+/// A disabled joint holds nothing.
+pub(super) fn switch<E: EntityEvent>(
+    event: On<E, Disabled>,
+    mut simulation: ResMut<BodySimulation>,
+    joints: Query<(), (With<SimJoint>, Allow<Disabled>)>,
+) {
+    if joints.contains(event.event_target()) {
+        simulation.joints.remove(event.event_target());
+        simulation.joints.look_again_at(event.event_target());
+    }
+}
+
 /// `indices` were broken after a `step`.
-pub(super) fn mark_broken(world: &mut World, indices: &[u32], step: u64) {
+pub(super) fn mark_broken(world: &mut World, indices: &[u32], (epoch, step): (u32, u64)) {
+    if world.resource::<BodySimulation>().epoch != epoch {
+        return;
+    }
     for index in indices {
         let joined = world.resource::<BodySimulation>().joints.slots.get(*index as usize).copied();
         let joined = joined.flatten().filter(|joined| joined.made_at <= step);

@@ -75,6 +75,7 @@ pub(crate) fn plugin(app: &mut App) {
     let follow = (restore, follow::follow_bodies, joints::follow_joints).chain_ignore_deferred();
     let end = (
         readback::show.pipe(report),
+        touches::close.pipe(report),
         readback::answer_sets.pipe(report),
         rays::cast.pipe(report).run_if(any_with_component::<SimRay>),
         saving::save.pipe(report).run_if(|simulation: Res<BodySimulation>| simulation.wants_saving),
@@ -87,6 +88,8 @@ pub(crate) fn plugin(app: &mut App) {
         .run_if(any_with_component::<crate::MatterFill>)
         .after_ignore_deferred(turn(Stage::Begin))
         .before_ignore_deferred(Turn(Stage::Begin, Domain::Matter));
+    let is_restored = |simulation: Res<BodySimulation>| simulation.to_restore.is_none();
+    app.configure_sets(ClPostUpdate, crate::schedule::Steps.run_if(is_restored));
     app.init_resource::<BodySettings>()
         .init_resource::<BodySimulation>()
         .init_resource::<simulation::Program>()
@@ -94,6 +97,8 @@ pub(crate) fn plugin(app: &mut App) {
         .init_resource::<touches::Touches>()
         .add_observer(simulation::start_again_if_reset)
         .add_observer(joints::forget)
+        .add_observer(joints::switch::<Add>)
+        .add_observer(joints::switch::<Remove>)
         .add_observer(load_program::<SimBody>)
         .add_observer(load_program::<SimRay>)
         .add_observer(follow::forget::<Remove, SimBody>)

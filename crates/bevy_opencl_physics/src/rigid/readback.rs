@@ -6,7 +6,9 @@ use bevy::prelude::*;
 use bevy_opencl_ecs::{ClBuffer, ClErrorKind, ClTable};
 use bytemuck::{Pod, Zeroable};
 
-use super::{BodySet, BodySetData, follow::Tracked, step::Stepper, tree::Span};
+use super::{
+    BodySet, BodySetData, SimBody, design::NONE, follow::Tracked, step::Stepper, tree::Span,
+};
 
 /// A body after the latest step whose results have come, in world space. Its `Transform` is drawn
 /// up to a step behind this.
@@ -84,6 +86,7 @@ pub(super) fn show(
     mut stepper: Stepper,
     mut lone: ResMut<Lone>,
     time: Res<Time>,
+    carried: Query<(), (With<SimBody>, With<ChildOf>, Changed<GlobalTransform>)>,
 ) -> Result<(), ClErrorKind> {
     let Stepper { simulation, world, program, queue, clock, .. } = &mut stepper;
     if simulation.store.is_none() {
@@ -95,7 +98,7 @@ pub(super) fn show(
     let is_held = queue.is_waiting(world.frame_bodies.rows.untyped());
     let generation = Some(world.samples.generation());
     let are_moved = std::mem::replace(&mut simulation.rest.samples, generation) != generation;
-    if simulation.rest.frames > 1 && !is_held && !are_moved {
+    if simulation.rest.frames > 1 && !is_held && !are_moved && carried.is_empty() {
         return Ok(());
     }
     let share = clock.share_to_draw();
@@ -103,13 +106,14 @@ pub(super) fn show(
     simulation.place_parts(Span::Frame(shares), world, (program, queue))?;
 
     let roster = &simulation.roster;
-    if lone.listed_at != Some(roster.changes) {
-        let bodies = roster.slots.iter().zip(0..).filter_map(|(it, slot)| Some((it.body?, slot)));
-        let bodies = bodies.filter(|((_, id, _), _)| *id == super::design::NONE);
-        let (entities, slots): (Vec<_>, Vec<u32>) =
-            bodies.map(|((entity, ..), slot)| (entity, slot)).unzip();
+    if lone.listed_at != Some(roster.lone_changes) {
+        let bodies =
+            roster.owners.iter().filter_map(|(entity, it)| Some((it.slot_of(NONE)?, *entity)));
+        let mut bodies = Vec::from_iter(bodies);
+        bodies.sort_unstable();
+        let (slots, entities): (Vec<u32>, Vec<_>) = bodies.into_iter().unzip();
         lone.slots.upload(queue, slots)?;
-        (lone.entities, lone.listed_at) = (entities.into(), Some(roster.changes));
+        (lone.entities, lone.listed_at) = (entities.into(), Some(roster.lone_changes));
     }
     let (entities, frame) = (lone.entities.clone(), queue.frame());
     if entities.is_empty() {
@@ -144,6 +148,10 @@ fn follow(world: &mut World, entities: &[Entity], states: &[Exported], frame: u6
             .with_rotation(exported.drawn_rotation);
         if let Some(parent) = parent.and_then(|parent| parents.get(parent.parent()).ok()) {
             drawn = GlobalTransform::from(drawn).reparented_to(parent);
+        }
+        if transform.scale.min_element() < 0.0 {
+            // The body has a mirroring along X alone, and a turn for the rest.
+            drawn.rotation *= GlobalTransform::from_scale(transform.scale).rotation().inverse();
         }
         transform.set_if_neq(drawn.with_scale(transform.scale));
         tracked.transform = Some(*transform);

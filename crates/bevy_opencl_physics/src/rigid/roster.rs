@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use bevy::{ecs::entity::EntityHashMap, platform::collections::HashMap, prelude::*};
-use bevy_opencl_ecs::ClErrorKind;
+use bevy_opencl_ecs::{ClContext, ClErrorKind};
 use bytemuck::Zeroable;
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,7 @@ use super::{
     BodyControl,
     control::Order,
     design::{Design, HullLease, NONE, Recipe},
+    store::check_memory,
 };
 
 pub(super) const MOST_PARTS: usize = 8_000_000;
@@ -24,6 +25,12 @@ pub(super) struct Roster {
     pub orders: HashMap<u32, Order>,
     /// Counts the changes to who has which slots, and to their designs.
     pub changes: u64,
+    /// What that was at the last change to the bodies that are entities.
+    pub lone_changes: u64,
+    /// How many bodies there are, and the sum of their radii in micrometres.
+    radii: (u64, u64),
+    /// The parts that the device is known to have room for.
+    affordable: u32,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -31,9 +38,9 @@ pub(super) struct Slot {
     pub next: u32,
     /// The step before which it was taken.
     pub taken_at: u64,
-    /// For a body's first part: its entity, its id there, and its radius.
+    /// For a body's first part: its entity, its id there, and its radius in micrometres.
     #[serde(skip)]
-    pub body: Option<(Entity, u32, f32)>,
+    pub body: Option<(Entity, u32, u64)>,
 }
 
 pub(super) struct Owner {
@@ -44,6 +51,8 @@ pub(super) struct Owner {
     pub members: Vec<Member>,
     /// From the entity's frame to that of a lone body's first part.
     pub frame: Isometry3d,
+    /// The roster's changes at the last change to its members.
+    pub changes: u64,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -56,7 +65,7 @@ pub(super) struct Member {
 
 impl Owner {
     pub fn new(recipe: Recipe) -> Self {
-        Self { recipe, hulls: Vec::new(), members: Vec::new(), frame: default() }
+        Self { recipe, hulls: Vec::new(), members: Vec::new(), frame: default(), changes: 0 }
     }
 
     pub fn slot_of(&self, id: u32) -> Option<u32> {
@@ -84,16 +93,17 @@ impl Roster {
     }
 
     pub fn mean_radius(&self) -> f32 {
-        let radii = self.slots.iter().filter_map(|slot| slot.body).map(|(.., radius)| radius);
-        let (sum, count) =
-            radii.fold((0.0, 0), |(sum, count), it| (sum + f64::from(it), count + 1));
-        (sum / f64::from(count.max(1))) as f32
+        self.radii.1 as f32 * 1e-6 / self.radii.0.max(1) as f32
     }
 
-    pub fn check_room(&self, more: usize) -> Result<(), ClErrorKind> {
+    pub fn check_room(&mut self, more: usize, context: &ClContext) -> Result<(), ClErrorKind> {
         let parts = (self.slots.len() - self.free.len()).saturating_add(more);
         let rule = format_args!("at most {MOST_PARTS}");
-        ClErrorKind::require(parts <= MOST_PARTS, "the parts of all bodies", rule, parts)
+        ClErrorKind::require(parts <= MOST_PARTS, "the parts of all bodies", rule, parts)?;
+        if parts > self.affordable as usize {
+            self.affordable = check_memory(context, parts as u32)?;
+        }
+        Ok(())
     }
 
     /// Gives a member these parts. One whose slot is [`NONE`] gets its first.
@@ -115,8 +125,7 @@ impl Roster {
             self.slots[*slot as usize].next = design.next;
             self.edits.insert(*slot, design);
         }
-        self.slots[member.slot as usize].body = Some((entity, member.id, designs[0].radius));
-        self.changes += 1;
+        self.set_body(member.slot, Some((entity, member.id, (designs[0].radius * 1e6) as u64)));
     }
 
     /// Takes a body's orders. The device gets them before any more come.
@@ -130,11 +139,18 @@ impl Roster {
     pub fn remove_members(&mut self, entity: Entity, mut goes: impl FnMut(&Member) -> bool) {
         let Some(owner) = self.owners.get_mut(&entity) else { return };
         let gone = Vec::from_iter(owner.members.extract_if(.., |member| goes(member)));
+        self.changes += 1;
+        owner.changes = self.changes;
         gone.iter().for_each(|member| self.release_body(member.slot));
     }
 
     pub fn release_body(&mut self, first: u32) {
         Vec::from_iter(self.chain(first)).into_iter().for_each(|slot| self.release(slot));
+    }
+
+    pub fn enrol(&mut self, mut owner: Owner) {
+        owner.changes = self.changes;
+        self.owners.insert(owner.recipe.entity, owner);
     }
 
     pub fn remove(&mut self, entity: Entity) {
@@ -155,8 +171,22 @@ impl Roster {
         std::iter::successors(taken(first), move |slot| taken(self.slots[*slot as usize].next))
     }
 
+    fn set_body(&mut self, slot: u32, body: Option<(Entity, u32, u64)>) {
+        let old = std::mem::replace(&mut self.slots[slot as usize].body, body);
+        self.changes += 1;
+        if let Some((.., radius)) = old {
+            self.radii = (self.radii.0 - 1, self.radii.1 - radius);
+        }
+        if let Some((.., radius)) = body {
+            self.radii = (self.radii.0 + 1, self.radii.1 + radius);
+        }
+        if old.or(body).is_some_and(|(_, id, _)| id == NONE) {
+            self.lone_changes = self.changes;
+        }
+    }
+
     fn release(&mut self, slot: u32) {
-        (self.slots[slot as usize].body, self.changes) = (None, self.changes + 1);
+        self.set_body(slot, None);
         self.free.insert(slot);
         self.edits.insert(slot, Design::zeroed());
         self.orders.remove(&slot);

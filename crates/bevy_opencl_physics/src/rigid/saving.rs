@@ -1,28 +1,23 @@
 //! Takes snapshots of the running state, and puts them in its place.
 
-use std::{
-    collections::VecDeque,
-    sync::{Arc, Mutex},
-};
+use std::sync::Arc;
 
-use bevy::{
-    ecs::{entity::EntityHashMap, entity_disabling::Disabled},
-    platform::collections::HashMap,
-    prelude::*,
-};
-use bevy_opencl_ecs::{ClBuffer, ClCommand, ClErrorKind, ClQueue, runtime::HostData};
-use bytemuck::{Pod, pod_collect_to_vec};
+use bevy::{ecs::entity_disabling::Disabled, prelude::*};
+use bevy_opencl_ecs::{ClErrorKind, runtime::UntypedBuffer};
+use bytemuck::pod_collect_to_vec;
 
 use super::{
     BodySet, BodySimulation, BodySnapshot, SimJoint, SimJointBroken,
     body::Serial,
     design::NONE,
     follow::{Followed, Follower, Tracked},
+    joint::Anchored,
     joints::Joined,
     snapshot::{Header, Saved, SavedJoint, SavedOwner},
     step::Stepper,
     store::{Contacts, JointState, RUN, Store},
 };
+use crate::packing::pack;
 
 /// What [`BodySimulation::save`] delivers.
 #[derive(Event, Clone, Debug)]
@@ -36,7 +31,7 @@ impl BodySimulation {
     }
 
     /// Gives the bodies, sets and joints the state that they had in a snapshot, ahead of the next
-    /// steps.
+    /// steps. That drops their orders and their sets' additions that are still waiting.
     ///
     /// What was saved goes to the same entity, or else to one with the same `Name`, or with none if
     /// it had none, in the order in which they were spawned.
@@ -65,7 +60,10 @@ pub(super) fn save(
     identities: Identities,
     sets: Query<&BodySet, Allow<Disabled>>,
 ) -> Result<(), ClErrorKind> {
-    let Stepper { simulation, queue, replies, .. } = &mut stepper;
+    let Stepper { simulation, queue, replies, context, .. } = &mut stepper;
+    if simulation.parked.is_some() {
+        return Ok(());
+    }
     simulation.wants_saving = false;
     // The next step then sorts the parts, as it will after a restore.
     simulation.disturb();
@@ -91,65 +89,52 @@ pub(super) fn save(
         joint_slots: joints.len(),
         pairs: 0,
     };
-    let (words, lengths) = (Arc::new(Mutex::new(Vec::new())), header.lengths());
-    let mut manifolds = ClBuffer::zeroed(0);
-    if let Some(store) = &simulation.store {
-        append(queue, &store.bodies, lengths[0], &words)?;
-        append(queue, &store.ranges[0], lengths[1], &words)?;
-        append(queue, &store.expected, lengths[2], &words)?;
-        append(queue, &store.joint_states, lengths[3], &words)?;
-        append(queue, &store.contacts[0].pairs, 4 * store.contacts[0].pairs.len(), &words)?;
-        manifolds = store.contacts[0].manifolds.clone();
-    }
-    Ok(queue.enqueue(replies.read(&manifolds, move |manifolds: &[Vec4]| {
-        let mut words = std::mem::take(&mut *words.lock().unwrap_or_else(|it| it.into_inner()));
-        header.pairs = words.iter().skip(lengths[0]).take(lengths[1]).copied().max().unwrap_or(0);
-        let [.., pairs, kept] = header.lengths();
-        words.truncate(lengths.iter().sum::<usize>() + pairs);
-        words.extend(bytemuck::cast_slice::<_, u32>(manifolds).iter().take(kept));
-        let snapshot = BodySnapshot { header: Arc::new(header), words: words.into() };
+    let room = simulation.store.as_ref().map_or(0, |store| store.contacts[0].pairs.len() as u32);
+    let lengths = Header { pairs: room, ..header.clone() }.lengths();
+    let words = context.buffer(lengths.iter().sum())?;
+    pack(queue, simulation.store.iter().flat_map(saved_arrays).zip(lengths), &words)?;
+    Ok(queue.enqueue(replies.read(&words, move |mut words: &[u32]| {
+        let mut arrays = lengths.map(|len| words.split_off(..len).unwrap_or_default());
+        header.pairs = pairs_in_use(arrays[1], arrays[4]);
+        arrays.iter_mut().zip(header.lengths()).for_each(|(array, len)| *array = &array[..len]);
+        let snapshot = BodySnapshot { header: Arc::new(header), words: arrays.concat().into() };
         move |world: &mut World| world.trigger(BodiesSaved(snapshot))
     }))?)
 }
 
-/// Downloads the first `len` words of a buffer to the end of `words`.
-fn append<T: Pod>(
-    queue: &mut ClQueue,
-    buffer: &ClBuffer<T>,
-    len: usize,
-    words: &Arc<Mutex<Vec<u32>>>,
-) -> Result<(), ClErrorKind> {
-    let words = words.clone();
-    let deliver = move |_, data: HostData| {
-        let data = bytemuck::cast_slice(data.slice::<T>().unwrap_or_default());
-        words.lock().unwrap_or_else(|it| it.into_inner()).extend_from_slice(data);
-    };
-    Ok(queue.enqueue(ClCommand::read(buffer.slice(..4 * len / size_of::<T>())?, deliver))?)
+fn saved_arrays(store: &Store) -> [&UntypedBuffer; 6] {
+    [
+        store.bodies.untyped(),
+        store.ranges[0].untyped(),
+        store.expected.untyped(),
+        store.joint_states.untyped(),
+        store.contacts[0].pairs.untyped(),
+        store.contacts[0].manifolds.untyped(),
+    ]
 }
 
-/// The entity that each saved one goes to.
+/// Enough for every range, and for the manifold of every pair up to there.
+fn pairs_in_use(ranges: &[u32], pairs: &[u32]) -> u32 {
+    let mut count = ranges.iter().copied().max().unwrap_or(0);
+    for (pair, index) in pairs.chunks(4).zip(0..) {
+        if index < count && pair[3] != NONE {
+            count = count.max(pair[3] + 1);
+        }
+    }
+    count
+}
+
 fn heirs<T>(saved: &[Saved<T>], present: Vec<Saved<()>>) -> Vec<Option<Entity>> {
-    let mut names =
-        EntityHashMap::from_iter(present.iter().filter_map(|it| Some((it.entity?, &it.name))));
-    let same = |it: &Saved<T>| {
-        it.entity.filter(|own| names.get(own) == Some(&&it.name) && names.remove(own).is_some())
-    };
-    let mut heirs = Vec::from_iter(saved.iter().map(same));
-    let mut free = HashMap::<_, VecDeque<_>>::new();
-    for Saved { name, entity, .. } in &present {
-        free.entry(name).or_default().extend(entity.filter(|it| names.contains_key(it)));
-    }
-    for (heir, saved) in heirs.iter_mut().zip(saved).filter(|(heir, _)| heir.is_none()) {
-        *heir = free.get_mut(&saved.name).and_then(VecDeque::pop_front);
-    }
-    heirs
+    let saved = Vec::from_iter(saved.iter().map(|it| (it.entity, &it.name)));
+    let present = Vec::from_iter(present.iter().filter_map(|it| Some((it.entity?, &it.name))));
+    crate::heirs::heirs(&saved, &present)
 }
 
 /// Gives the snapshot's slots to entities, and returns it for [`restore_state`].
 pub(super) fn restore_roster(
     mut follower: Follower,
     mut bodies: Query<Followed, Allow<Disabled>>,
-    joints: Query<(Entity, &SimJoint)>,
+    mut joints: Query<(Entity, &SimJoint, &mut Anchored)>,
     identities: Identities,
     mut commands: Commands,
 ) -> Option<(BodySnapshot, Vec<u32>)> {
@@ -187,25 +172,28 @@ pub(super) fn restore_roster(
     }
 
     let (saved, mut indices) = (&snapshot.header.joints, Vec::new());
-    let present = in_order(joints.iter().map(|(entity, _)| (entity, ())), &identities);
+    let present = in_order(joints.iter().map(|(entity, ..)| (entity, ())), &identities);
     let BodySimulation { roster, joints: table, restored, .. } = &mut *follower.simulation;
     for (Saved { name, own, .. }, heir) in saved.iter().zip(heirs(saved, present)) {
-        let joined = heir.and_then(|entity| joints.get(entity).ok()).and_then(|(entity, joint)| {
-            joint.validate().ok()?;
-            let second = joint.second.map_or(Some(NONE), |body| roster.lone_slot(body));
-            let bodies = [roster.lone_slot(joint.first)?, second?];
-            let SavedJoint { frames, made_at, .. } = *own;
-            table.set(
-                Joined { entity, frames, bodies, collides: joint.collides, made_at },
-                joint.on_device(frames, bodies),
-            );
-            indices.push(own.index);
-            restored.insert(entity);
-            Some(())
-        });
+        let joined = heir.and_then(|entity| joints.get_mut(entity).ok()).and_then(
+            |(entity, joint, mut anchored)| {
+                joint.validate().ok()?;
+                let second = joint.second.map_or(Some(NONE), |body| roster.lone_slot(body));
+                let bodies = [roster.lone_slot(joint.first)?, second?];
+                let SavedJoint { frames, made_at, .. } = *own;
+                table.set(
+                    Joined { entity, frames, bodies, collides: joint.collides, made_at },
+                    joint.on_device(frames, bodies),
+                );
+                anchored.0 = Some((joint.geometry(), frames));
+                indices.push(own.index);
+                restored.insert(entity);
+                Some(())
+            },
+        );
         lost.extend(joined.is_none().then_some(name));
     }
-    for (entity, _) in &joints {
+    for (entity, ..) in &joints {
         table.look_again_at(entity);
         // The next step marks those again that were saved broken.
         commands.entity(entity).try_remove::<SimJointBroken>();

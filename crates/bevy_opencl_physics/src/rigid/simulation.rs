@@ -21,6 +21,10 @@ pub struct BodySimulation {
     pub(super) joints: Joints,
     pub(super) hulls: Hulls,
     pub(super) store: Option<Store>,
+    /// The store, while it is too small and cannot grow. Nothing moves until it has.
+    pub(super) parked: Option<Store>,
+    /// Counts the resets, after which earlier replies mean nothing.
+    pub(super) epoch: u32,
     pub(super) scratch: Scratch,
     pub(super) tallies: Lagged<Tally>,
     /// How many have been taken.
@@ -46,8 +50,6 @@ pub(super) struct Scratch {
     pub sums: ClTable<i32>,
     pub sheet_pairs: ClTable<u32>,
     pub tally: ClTable<u32>,
-    /// With the roster's changes when it was worked out.
-    pub mean_radius: Option<(u64, f32)>,
 }
 
 /// Once all sleep, a step changes nothing, and is left out.
@@ -98,7 +100,7 @@ impl BodySimulation {
 
     /// Drops the buffers, once there are no bodies.
     pub(super) fn release(&mut self, world: &mut SimWorld) {
-        (self.store, self.scratch, self.tallies, self.rest) = default();
+        (self.store, self.parked, self.scratch, self.tallies, self.rest) = default();
         (self.substeps, self.capacity, self.expects) = default();
         self.joints.release();
         (world.frame_bodies, world.step_bodies) = default();
@@ -108,7 +110,8 @@ impl BodySimulation {
     pub(super) fn reset(&mut self, world: &mut SimWorld) {
         let changes = self.roster.changes + 1;
         (self.roster, self.joints, self.gone) = default();
-        self.roster.changes = changes;
+        (self.roster.changes, self.roster.lone_changes) = (changes, changes);
+        self.epoch = self.epoch.wrapping_add(1);
         self.release(world);
     }
 }

@@ -5,14 +5,15 @@ use bevy_opencl_ecs::{
     ClCommand, ClContext, ClErrorKind, ClQueue, KernelArgs,
     algorithms::{Combine, scan},
 };
-use bevy_opencl_world::{FixedStepCollisions, SimClock, SimGravity, SimWorld};
+use bevy_opencl_world::{SimClock, SimGravity, SimWorld};
 
 use super::{
-    BodySettings, BodySimulation, SimBody,
+    BodySettings, BodySimulation,
+    coupling::Coupled,
     design::NONE,
     joints::mark_broken,
     simulation::Program,
-    store::{Contacts, RUN, Store},
+    store::{Contacts, RUN, Store, usual_pairs},
     tally::{TALLY_WORDS, Tally, set_bits},
     touches::Touches,
     tree::Span,
@@ -60,7 +61,7 @@ struct Plan {
 pub(super) fn step(
     mut stepper: Stepper,
     mut touches: ResMut<Touches>,
-    others: Query<(), (With<FixedStepCollisions>, Without<SimBody>)>,
+    others: Query<(), Coupled>,
 ) -> Result<(), ClErrorKind> {
     let Some(earlier) = stepper.simulation.tallies.take() else { return Ok(()) };
     stepper.remove_killed(&earlier)?;
@@ -102,19 +103,15 @@ impl Stepper<'_, '_> {
 
     fn plan(&mut self, earlier: &Tally, is_coupled: bool) -> Result<Option<Plan>, ClErrorKind> {
         let (simulation, length) = (&mut *self.simulation, self.clock.step().as_secs_f32());
-        let (count, changes) = (simulation.roster.len(), simulation.roster.changes);
-        let known = simulation.scratch.mean_radius.filter(|(at, _)| *at == changes);
-        let radius = known.map_or_else(|| simulation.roster.mean_radius(), |(_, radius)| radius);
-        simulation.scratch.mean_radius = Some((changes, radius));
+        let (count, radius) = (simulation.roster.len(), simulation.roster.mean_radius());
         let fitting = SUBSTEPS_A_SECOND * length * (UNIT_RADIUS / radius).sqrt().clamp(1.0, 2.0);
         let substeps = simulation.settings.substeps.unwrap_or(fitting.round() as u32);
         let substeps = substeps.clamp(1, *BodySettings::SUBSTEPS.end());
         let substep = length / substeps as f32;
         let (_, old_substep) = std::mem::replace(&mut simulation.substeps, (substeps, substep));
 
-        let wanted = (12 * count + (20 * count).clamp(256, 65_536))
-            .max(earlier.pairs.saturating_add(earlier.pairs / 2))
-            .min(MOST_PAIRS);
+        let wanted =
+            usual_pairs(count).max(earlier.pairs.saturating_add(earlier.pairs / 2)).min(MOST_PAIRS);
         let is_resized = !(wanted..=4 * wanted).contains(&simulation.capacity);
         let surroundings = (self.world.edits(), self.gravity.get(), substep);
         let before = std::mem::replace(&mut simulation.rest.surroundings, surroundings);
@@ -297,6 +294,7 @@ impl Stepper<'_, '_> {
         let simulation = &mut *self.simulation;
         let (step, capacity, pending) =
             (simulation.steps, simulation.capacity, simulation.tallies.expect());
+        let epoch = simulation.epoch;
         let words = tally.slice(..before_joints + plan.joint_count.div_ceil(32) as usize)?;
         self.queue.enqueue(self.replies.read(words, move |words: &[u32]| {
             let killed = set_bits(&words[TALLY_WORDS..before_joints]);
@@ -306,7 +304,7 @@ impl Stepper<'_, '_> {
             let _ = pending.set(tally);
             move |world: &mut World| {
                 faults.for_each(|fault| world.resource_mut::<ClQueue>().report(None, fault));
-                mark_broken(world, &broken, step);
+                mark_broken(world, &broken, (epoch, step));
             }
         }))?;
         touches.send(&tally, &self.replies, &mut self.queue)

@@ -22,6 +22,27 @@ pub(super) struct Opaque<const VECTORS: usize>([Vec4; VECTORS]);
 pub(super) type Body = Opaque<10>;
 pub(super) type JointState = Opaque<7>;
 
+fn room(count: u32) -> usize {
+    (count + count / 4).max(64) as usize
+}
+
+/// The pairs that there is room for before any have been counted.
+pub(super) fn usual_pairs(parts: u32) -> u32 {
+    12 * parts + (20 * parts).clamp(256, 65_536)
+}
+
+/// Fails if the device could not hold this many parts. Returns how many it then could.
+pub(super) fn check_memory(context: &ClContext, parts: u32) -> Result<u32, ClErrorKind> {
+    let pairs = room(usual_pairs(parts));
+    let trial = (
+        Store::new(context, room(parts))?,
+        Contacts::new(context, pairs)?,
+        Contacts::new(context, pairs)?,
+    );
+    drop(trial);
+    Ok(parts + parts / 10)
+}
+
 #[derive(Clone)]
 pub(super) struct Contacts {
     pub pairs: ClBuffer<UVec4>,
@@ -87,7 +108,6 @@ impl Store {
         [parts, joints]: [u32; 2],
         (context, queue): (&ClContext, &mut ClQueue),
     ) -> Result<&'a mut Self, ClErrorKind> {
-        let room = |count: u32| (count + count / 4).max(64) as usize;
         let suits = |len: usize, count: u32| (count as usize..=4 * room(count)).contains(&len);
         let store = match store {
             Some(store) => store,

@@ -69,6 +69,8 @@ pub(super) struct Touches {
     /// How many there lately were.
     latest: usize,
     is_wanted: bool,
+    /// Some list may not be empty.
+    has_delivered: bool,
 }
 
 type Key = (Option<u32>, Entity, Option<u32>);
@@ -88,6 +90,7 @@ impl Touches {
             owners.map(|it| it.members.len() * it.recipe.body.shape.parts().len()).sum()
         });
         (self.reporting, self.is_wanted) = (Some((roster.changes, parts)), parts > 0);
+        self.has_delivered |= parts > 0;
         let room = (16 * parts + 1024).max(2 * self.latest).min(simulation.capacity as usize);
         let buffer = self.table.fit(queue, if parts > 0 { room } else { 0 });
         args.set("touches", buffer);
@@ -124,6 +127,20 @@ impl Touches {
             },
         )?)?)
     }
+}
+
+/// Ends the last contacts, once no part reports any.
+pub(super) fn close(
+    mut touches: ResMut<Touches>,
+    (simulation, replies, mut queue): (Res<BodySimulation>, Res<Replies>, ResMut<ClQueue>),
+) -> Result<(), ClErrorKind> {
+    if !touches.has_delivered || touches.is_wanted && simulation.store.is_some() {
+        return Ok(());
+    }
+    *touches = default();
+    // Through the queue, so that it follows the lists that are on their way.
+    let nothing = ClBuffer::<u32>::zeroed(1);
+    Ok(queue.enqueue(replies.keep(&nothing, |world, _| deliver(world, default())))?)
 }
 
 fn by_entity(mut touches: Vec<DeviceTouch>) -> EntityHashMap<BTreeMap<Key, BodyContact>> {
