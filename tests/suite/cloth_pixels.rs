@@ -83,3 +83,20 @@ fn a_cloth_that_has_turned_is_lit_as_a_mesh_that_has_and_a_rope_is_a_lit_tube() 
     assert!((8..40).all(|x| pixel(x, 50) > 0.1 && pixel(x, 52) == 0.0));
     assert_eq!(stage.app.take_errors(), []);
 }
+
+/// Small enough for a simulated device.
+#[test]
+fn a_rope_is_drawn_as_wide_as_it_is() {
+    let mut stage = Stage::new(SIDE);
+    stage.app.insert_resource(ClothSettings { substeps: Some(1) });
+    let white = StandardMaterial { unlit: true, ..default() };
+    let paint = MeshMaterial3d(stage.app.world_mut().add_asset::<StandardMaterial>(white));
+    let rope = Rope::new([vec3(8.0, -8.5, 0.0), vec3(12.0, -8.5, 0.0)], 0.5);
+    stage.app.spawn((rope, Cloth { self_collision: false, ..default() }, paint));
+    // Its tube is made in its second frame.
+    stage.draw(Rasterizer::Auto);
+    let picture = stage.draw(Rasterizer::Auto);
+    let lit = picture.pixels().filter(|(at, color)| (8..12).contains(&at.x) && color.x > 0.5);
+    assert!(lit.map(|(at, _)| at).eq((8..12).map(|x| uvec2(x, 8))));
+    assert_eq!(stage.app.take_errors(), []);
+}

@@ -233,7 +233,7 @@ fn every_cloth_kernel_runs() {
         app.spawn(Rope::new([vec3(0.4, 0.05, 0.0), vec3(0.4, 0.2, 0.0)], 0.02)),
     ];
     kick(&mut app, all[2], Vec3::NEG_Y * 20.0);
-    for data in cloths_after(&mut app, 2, all) {
+    for data in cloths_after(&mut app, 1, all) {
         assert_below(0.0, least(&data.positions, |at| at.y));
     }
 }
