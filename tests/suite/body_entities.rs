@@ -110,6 +110,7 @@ fn contacts_start_and_end_with_their_place_and_impulse() {
     app.after(body, 20);
     assert_near(app.component::<BodyContacts>(body)[0].impulse, 2.0 * G / 60.0, 0.01);
     assert!(app.after(body, 100).is_asleep);
+    assert_near(app.component::<BodyContacts>(body)[0].impulse, 2.0 * G / 60.0, 0.01);
     assert_eq!(
         (started.take().len(), ended.take().len(), app.component::<BodyContacts>(body).len()),
         (1, 0, 1)
@@ -267,4 +268,33 @@ fn a_mirrored_sleeper_stays_as_it_is_when_its_parent_moves() {
     assert!(
         app.component::<GlobalTransform>(body).affine().abs_diff_eq(place.compute_affine(), 0.002)
     );
+}
+
+#[test]
+fn setting_part_of_a_transform_in_every_frame_leaves_the_rest_to_move() {
+    let mut app = body_app();
+    let body = app.spawn((cube(), BodyControl::moving_at(vec3(3.0, 0.0, 1.0))));
+    app.step();
+    for frame in 1..60 {
+        let mut transform = app.component::<Transform>(body);
+        (transform.rotation, transform.translation.z) =
+            (Quat::from_rotation_y(0.01 * frame as f32), 7.0 + frame as f32);
+        app.step();
+    }
+    let state = app.state(body);
+    assert_at(state.position, vec3(3.0, -G / 2.0, 66.0 + 1.0 / 60.0), 0.005);
+    assert_below(state.rotation.angle_between(Quat::from_rotation_y(0.59)), 1e-3);
+    assert_at(app.component::<Transform>(body).translation, state.position, 0.2);
+}
+
+#[test]
+fn a_collider_on_or_under_a_body_is_refused() {
+    let mut app = floored_app();
+    let body = app.spawn((cube(), SimCollider::from(Sphere::new(0.4)), at(0.0, 0.5, 0.0)));
+    app.steps(5);
+    assert_eq!(app.expect_error(&["SimCollider", "SimBody"]).entity, Some(body));
+    let child = app.spawn((SimCollider::from(Sphere::new(0.4)), at(0.0, -0.4, 0.0), ChildOf(body)));
+    app.steps(30);
+    assert_eq!(app.expect_error(&["SimCollider", "SimBody"]).entity, Some(child));
+    assert_at(app.state(body).position, Vec3::Y * 0.5, 0.002);
 }

@@ -140,7 +140,8 @@ fn the_built_in_systems_have_one_order() {
             ambiguity_detection: LogLevel::Error,
             ..default()
         });
-        schedule.initialize(world).unwrap();
+        let error = schedule.initialize(world).err();
+        assert_eq!(error.map(|error| error.to_string(schedule.graph(), world)), None);
     });
 }
 

@@ -165,6 +165,7 @@ fn a_bad_joint_is_named_and_the_rest_runs_on() {
     for (bad, field) in [
         (hinge(Vec3::ZERO), "SimJoint.axis"),
         (hinge(Vec3::Y).with_twist(PI, 0.0), "SimJoint.twist"),
+        (hinge(Vec3::Y).with_twist(0.0, 90.0), "radians"),
         (hinge(Vec3::Y).with_length(1.0, f32::NAN), "SimJoint.length"),
         (hinge(Vec3::Y).breaking_at(-1.0), "SimJoint.breaking_force"),
         (SimJoint::ball(first, first, Vec3::ZERO), "SimJoint.second"),

@@ -8,7 +8,7 @@ use avian3d::{
     prelude::*,
 };
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClPostUpdate, ClSystems};
+use bevy_opencl_ecs::ClPostUpdate;
 use bevy_opencl_physics::{GuestBody, GuestResponse, Matter, Twist};
 
 /// In metres and radians. Less is the rounding of a pose that has been through a `Transform`.
@@ -31,8 +31,10 @@ pub(crate) fn plugin(app: &mut App) {
     let is_stopped = |time: Option<Res<Time<Physics>>>| {
         time.is_some_and(|time| time.is_paused() || time.relative_speed() == 0.0)
     };
-    app.add_systems(PhysicsSchedule, steps.ambiguous_with_all())
-        .add_systems(ClPostUpdate, hold_still.run_if(is_stopped).before(ClSystems::Prepare));
+    app.add_systems(PhysicsSchedule, steps.ambiguous_with_all()).add_systems(
+        ClPostUpdate,
+        hold_still.run_if(is_stopped).before_ignore_deferred(crate::follow_gravity),
+    );
 }
 
 fn push(

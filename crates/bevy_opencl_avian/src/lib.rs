@@ -8,7 +8,7 @@ mod shapes;
 
 use avian3d::prelude::*;
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClPostUpdate, ClQueue, ClSystems};
+use bevy_opencl_ecs::{ClPostUpdate, ClQueue};
 use bevy_opencl_world::SimGravity;
 
 /// Joins Avian to the simulations. Add it after `ClPhysicsPlugin`; Avian's own plugins can come
@@ -22,8 +22,10 @@ impl Plugin for ClAvianPlugin {
             follow_gravity.run_if(resource_exists_and_changed::<Gravity>),
             (mirror::refresh, poses::place).chain().run_if(mirror::is_in_use),
         );
-        app.add_plugins((mirror::plugin, bodies::plugin))
-            .add_systems(ClPostUpdate, follow.before(ClSystems::Prepare));
+        app.add_plugins((mirror::plugin, bodies::plugin)).add_systems(
+            ClPostUpdate,
+            follow.chain_ignore_deferred().before(bevy_opencl_physics::FollowPhysicsEntities),
+        );
     }
 }
 

@@ -21,6 +21,7 @@ pub use envelope::SnapshotError;
 pub use matter::*;
 pub use nbody::{NBody, NBodyData, NBodySettings, NBodyState, PointMass};
 pub use rigid::*;
+pub use schedule::FollowPhysicsEntities;
 
 /// The names that most users need.
 pub mod prelude {

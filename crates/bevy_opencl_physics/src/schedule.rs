@@ -35,6 +35,11 @@ pub(crate) enum Domain {
     NBody,
 }
 
+/// Where the physics reads its entities, in `ClPostUpdate` ahead of `ClSystems::Prepare`. What
+/// makes such entities in that schedule goes before it.
+#[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FollowPhysicsEntities;
+
 /// The frame's steps. None is taken while a simulation waits to be restored, or the others would
 /// run ahead of it.
 #[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,7 +63,10 @@ pub(crate) fn plugin(app: &mut App) {
         .edit_schedule(PhysicsStep, |schedule| {
             schedule.set_executor(SingleThreadedExecutor::new()).configure_sets(turns(Stage::Step));
         })
-        .configure_sets(ClPostUpdate, turns(Stage::Follow).before(ClSystems::Prepare))
+        .configure_sets(
+            ClPostUpdate,
+            turns(Stage::Follow).in_set(FollowPhysicsEntities).before(ClSystems::Prepare),
+        )
         .configure_sets(ClPostUpdate, frame.in_set(ClSystems::Physics))
         .configure_sets(ClPostUpdate, turns(Stage::Draw).in_set(ClSystems::Handoff))
         .add_systems(ClPostUpdate, steps.in_set(Steps).in_set(ClSystems::Physics));

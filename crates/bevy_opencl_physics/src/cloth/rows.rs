@@ -21,7 +21,7 @@ const SUBSTEPS: [f32; 2] = [1.0 / (60.0 * 64.0), 1.0 / (60.0 * 16.0)];
 const LOADED_SUBSTEP: f32 = 1.0 / (60.0 * 32.0);
 /// A link firms up past this many times [`Cloth::stretch`](super::Cloth::stretch). The cloth's own
 /// weight strains none by more than twice that.
-const STRAIN_LIMIT: f32 = 3.0;
+const STRAIN_LIMIT: f32 = 2.2;
 /// With less, a load would give its cloth more inertia than it has itself.
 const LEAST_STRAIN_LIMIT: f32 = 0.04;
 /// A knot gains up to this share of the heaviest cloth's mass, which is enough to catch that.

@@ -7,13 +7,12 @@ use bevy_opencl_ecs::{ClErrorKind, KernelArgs, algorithms::GridCells};
 use bevy_opencl_world::SimGravity;
 
 use super::{loads::Loads, materials::DeviceMaterial, step::Stepper, store::Store};
+use crate::program::busy_items;
 use crate::schedule::Domain;
 
 /// Compression relaxes over this many times the speed of a spacing a substep, over gravity, which
 /// is about the period of sound in the depth that the substeps suit.
 const RELAXATION_TIME: f32 = 0.012;
-/// Few particles are near colliders, so only about as many work items as run at once share them.
-const NEAR_ITEMS_PER_UNIT: u32 = 512;
 
 impl Stepper<'_, '_> {
     /// Takes these `substeps` of a step. The first round also removes what is doomed.
@@ -221,8 +220,7 @@ impl Stepper<'_, '_> {
             .with("pushed", &store.now.motions);
         loads.add_to(&mut args);
         self.add_world_to(&mut args);
-        let units = self.context.device().map_or(1, |device| device.compute_units());
-        let items = self.simulation.len().min(units * NEAR_ITEMS_PER_UNIT);
+        let items = self.simulation.len().min(busy_items(&self.context));
         if self.guests.is_empty() && !self.bodies.has_bodies() {
             return self.program.launch(&mut self.queue, "meet_world", items, &args);
         }

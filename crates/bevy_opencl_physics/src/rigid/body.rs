@@ -14,8 +14,8 @@ use bevy_opencl_world::{FixedStepCollisions, SimCollider, SimHull, SimLayers, Si
 
 use super::{BodyControl, BodyState, follow::Tracked};
 
-/// A rigid body. Its entity's `Transform` places and scales it, and then follows it; setting that
-/// teleports it. With a [`BodySet`](super::BodySet), it describes each of the set's members instead.
+/// A rigid body. Its entity's `Transform` places and scales it, and then follows it; setting part
+/// of that sets the same of the body. With a [`BodySet`](super::BodySet), it describes each of the set's members instead.
 ///
 /// It meets the bodies, colliders and force fields that share one of its `SimLayers`, and rubs and
 /// bounces as its `SimSurface` says.
@@ -34,7 +34,7 @@ pub struct SimBody {
     pub is_kinematic: bool,
     /// Multiplies gravity.
     pub gravity_scale: f32,
-    /// The share of its velocity that it loses in a second. The default is 0.
+    /// The rate a second at which its velocity fades. The default is 0.
     pub linear_damping: f32,
     /// The same for its spin. The default is 0.05.
     pub angular_damping: f32,

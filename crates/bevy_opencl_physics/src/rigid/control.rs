@@ -7,9 +7,11 @@ use bytemuck::{Pod, Zeroable};
 
 /// These match `edits.clh`.
 const IS_BORN: u32 = 1;
-const SETS_POSE: u32 = 2;
+const SETS_ROTATION: u32 = 2;
 const SETS_VELOCITY: u32 = 4;
 const SETS_SPIN: u32 = 8;
+/// Of the position's X, Y and Z, and of the rotation.
+const POSE_FLAGS: [u32; 4] = [16, 32, 64, SETS_ROTATION];
 
 /// Orders for a [`SimBody`](super::SimBody), in world space. They wake it, and take effect ahead
 /// of its next step: first what is set, and then the impulses.
@@ -62,7 +64,7 @@ impl BodyControl {
 
     /// Puts it somewhere at once, with the velocity that it has.
     pub fn teleport(&mut self, position: Vec3, rotation: Quat) {
-        let order = self.order(SETS_POSE);
+        let order = self.order(POSE_FLAGS.iter().sum());
         (order.position, order.rotation) = (position.extend(0.0), rotation.normalize());
     }
 
@@ -102,10 +104,18 @@ impl BodyControl {
         }
     }
 
-    /// Places it, unless it is to be teleported anyway.
-    pub(super) fn place(&mut self, pose: Transform, is_born: bool) {
-        if self.order(IS_BORN * u32::from(is_born)).flags & SETS_POSE == 0 {
-            self.teleport(pose.translation, pose.rotation);
+    pub(super) fn bear_at(&mut self, pose: Transform) {
+        self.order(IS_BORN);
+        self.place(pose, BVec4::TRUE);
+    }
+
+    /// Sets these `parts` of the pose, unless it is to be teleported anyway.
+    pub(super) fn place(&mut self, pose: Transform, parts: BVec4) {
+        let order = self.order(0);
+        if !order.placed_parts().any() {
+            (order.position, order.rotation) = (pose.translation.extend(0.0), pose.rotation);
+            order.flags |=
+                (0..4).filter(|it| parts.test(*it)).map(|it| POSE_FLAGS[it]).sum::<u32>();
         }
     }
 
@@ -138,7 +148,8 @@ impl BodyControl {
 }
 
 impl Order {
-    pub fn moves_it(&self) -> bool {
-        self.flags & SETS_POSE != 0
+    /// Which of the position's X, Y and Z, and of the rotation, it sets.
+    pub fn placed_parts(&self) -> BVec4 {
+        POSE_FLAGS.map(|flag| self.flags & flag != 0).into()
     }
 }

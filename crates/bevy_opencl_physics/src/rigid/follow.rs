@@ -20,8 +20,17 @@ use super::{
 pub(super) struct Tracked {
     /// As it was last read or written, if the body is in the simulation.
     pub transform: Option<Transform>,
-    /// The frame in which it was last placed. Results of earlier ones are out of date.
-    pub placed_in: u64,
+    /// The frames in which its X, Y, Z and rotation were last set. Results of earlier ones are out
+    /// of date.
+    pub placed_in: [u64; 4],
+    pub slot: u32,
+}
+
+/// Which of X, Y, Z and the rotation differ. A parent's axes are not the world's, so they go together.
+pub(super) fn changed_parts(before: &Transform, now: &Transform, has_parent: bool) -> BVec4 {
+    let axes = before.translation.cmpne(now.translation);
+    let axes = if has_parent { BVec3::splat(axes.any()) } else { axes };
+    BVec4::new(axes.x, axes.y, axes.z, before.rotation != now.rotation)
 }
 
 #[derive(QueryData)]
@@ -39,6 +48,7 @@ pub(super) struct Followed {
     pub set: Option<&'static mut BodySet>,
     reports_contacts: Has<BodyContacts>,
     is_disabled: Has<Disabled>,
+    has_parent: Has<ChildOf>,
 }
 
 impl FollowedItem<'_, '_> {
@@ -184,18 +194,20 @@ impl Follower<'_, '_> {
             self.checked(entity, rebuilt);
         }
         let Some(slot) = self.simulation.roster.lone_slot(entity) else { return Ok(()) };
-        let is_moved =
-            before.is_none_or(|it| it.with_scale(item.transform.scale) != *item.transform);
+        item.tracked.slot = slot;
+        let parts = before
+            .map_or(BVec4::TRUE, |before| changed_parts(&before, item.transform, item.has_parent));
         let control = item.control.bypass_change_detection();
-        if let Some(pose) = pose.filter(|_| is_moved || known.is_none()) {
-            control.place(pose, known.is_none());
-        }
-        if is_moved {
+        match pose {
+            Some(pose) if known.is_none() => control.bear_at(pose),
+            Some(pose) if parts.any() => control.place(pose, parts),
             // A bad transform is then replaced, even if all were asleep.
-            control.wake();
+            _ if parts.any() => control.wake(),
+            _ => {}
         }
-        if control.0.as_ref().is_some_and(|order| order.moves_it()) {
-            item.tracked.placed_in = self.queue.frame();
+        let placed = control.0.as_ref().map_or(BVec4::FALSE, |order| order.placed_parts());
+        for part in (0..4).filter(|part| placed.test(*part)) {
+            item.tracked.placed_in[part] = self.queue.frame();
         }
         self.simulation.roster.command(slot, control);
         Ok(())
@@ -273,7 +285,7 @@ impl Follower<'_, '_> {
     ) -> Result<(), ClErrorKind> {
         let pose = pose_of(&(frame * spawn.transform))?;
         control.start_at(spawn.velocity, spawn.spin);
-        control.place(pose, true);
+        control.bear_at(pose);
         control.check()?;
         // Taking a transform apart leaves noise in its scale.
         let near = last

@@ -156,7 +156,10 @@ impl SimJoint {
             |field, value| ClErrorKind::require_range(field, [value], 0.0..=f32::INFINITY);
         let is_length =
             0.0 <= length[0] && length[0] <= length[1].min(MAX_MAGNITUDE) && !length[1].is_nan();
-        let is_twist = twist[0] <= twist[1] && twist[0] <= TAU && twist[1] >= -TAU;
+        let is_angle = |it: f32, unlimited| it.abs() <= TAU || it == unlimited;
+        let is_twist = twist[0] <= twist[1]
+            && is_angle(twist[0], f32::NEG_INFINITY)
+            && is_angle(twist[1], f32::INFINITY);
         ClErrorKind::require(second != Some(first), "second", "another body", second)
             .and(ClErrorKind::require_range("pivots", pivots, -MAX_MAGNITUDE..=MAX_MAGNITUDE))
             .and(ClErrorKind::require(Dir3::new(axis).is_ok(), "axis", "a direction", axis))
@@ -164,7 +167,7 @@ impl SimJoint {
             .and(ClErrorKind::require(
                 is_twist,
                 "twist",
-                "ascending, and within a turn of 0",
+                "ascending, and within a turn of 0 in radians",
                 twist,
             ))
             .and(unsigned("swing", self.swing))

@@ -14,6 +14,7 @@ mod joints;
 mod meshes;
 mod rays;
 mod readback;
+mod riders;
 mod roster;
 mod saving;
 mod set;
@@ -72,7 +73,13 @@ pub(crate) fn plugin(app: &mut App) {
     let has_bodies = |simulation: Res<BodySimulation>| simulation.store.is_some();
     let restore = (saving::restore_roster.pipe(saving::restore_state).pipe(report))
         .run_if(|simulation: Res<BodySimulation>| simulation.to_restore.is_some());
-    let follow = (restore, follow::follow_bodies, joints::follow_joints).chain_ignore_deferred();
+    let follow = (
+        (riders::remove_colliders, ApplyDeferred).chain().run_if(any_with_component::<SimBody>),
+        restore,
+        follow::follow_bodies,
+        joints::follow_joints,
+    )
+        .chain_ignore_deferred();
     let end = (
         readback::show.pipe(report),
         touches::close.pipe(report),

@@ -2,12 +2,19 @@
 
 use std::sync::Arc;
 
-use bevy::prelude::*;
+use bevy::{
+    ecs::{batching::BatchingStrategy, system::SystemState},
+    prelude::*,
+};
 use bevy_opencl_ecs::{ClBuffer, ClErrorKind, ClTable};
 use bytemuck::{Pod, Zeroable};
 
 use super::{
-    BodySet, BodySetData, SimBody, design::NONE, follow::Tracked, step::Stepper, tree::Span,
+    BodySet, BodySetData, SimBody,
+    design::NONE,
+    follow::{Tracked, changed_parts},
+    step::Stepper,
+    tree::Span,
 };
 
 /// A body after the latest step whose results have come, in world space. Its `Transform` is drawn
@@ -55,10 +62,20 @@ impl Exported {
     }
 }
 
+/// Fewer are not worth waking other threads for.
+const BODIES_FOR_A_THREAD: usize = 4096;
+
+#[derive(Default)]
+struct Listing {
+    entities: Vec<Entity>,
+    /// For each slot, its place among those, or [`NONE`].
+    places: Vec<u32>,
+}
+
 /// The bodies that are entities.
 #[derive(Resource, Default)]
 pub(super) struct Lone {
-    entities: Arc<[Entity]>,
+    listing: Arc<Listing>,
     slots: ClTable<u32>,
     exported: ClTable<Exported>,
     /// The roster's changes when they were listed.
@@ -112,38 +129,57 @@ pub(super) fn show(
         let mut bodies = Vec::from_iter(bodies);
         bodies.sort_unstable();
         let (slots, entities): (Vec<u32>, Vec<_>) = bodies.into_iter().unzip();
+        let mut places = vec![NONE; slots.last().map_or(0, |last| *last as usize + 1)];
+        slots.iter().zip(0..).for_each(|(slot, nth)| places[*slot as usize] = nth);
         lone.slots.upload(queue, slots)?;
-        (lone.entities, lone.listed_at) = (entities.into(), Some(roster.lone_changes));
+        lone.listing = Arc::new(Listing { entities, places });
+        lone.listed_at = Some(roster.lone_changes);
     }
-    let (entities, frame) = (lone.entities.clone(), queue.frame());
-    if entities.is_empty() {
+    let (listing, count, frame) =
+        (lone.listing.clone(), lone.listing.entities.len(), queue.frame());
+    if count == 0 {
         return Ok(());
     }
-    let exported = lone.exported.fit(queue, entities.len()).clone();
-    stepper.export(lone.slots.buffer(), entities.len(), &exported)?;
-    let read = stepper
-        .replies
-        .keep(exported.slice(..entities.len())?, move |world, states: &[Exported]| {
-            follow(world, &entities, states, frame)
-        });
+    let exported = lone.exported.fit(queue, count).clone();
+    stepper.export(lone.slots.buffer(), count, &exported)?;
+    let read = stepper.replies.keep(exported.slice(..count)?, move |world, states: &[Exported]| {
+        follow(world, &listing, states, frame)
+    });
     Ok(stepper.queue.enqueue(read)?)
 }
 
-fn follow(world: &mut World, entities: &[Entity], states: &[Exported], frame: u64) {
-    let mut system = bevy::ecs::system::SystemState::<(
-        Query<(&mut Transform, &mut BodyState, &mut Tracked, Option<&ChildOf>)>,
+fn follow(world: &mut World, listing: &Listing, states: &[Exported], frame: u64) {
+    let mut system = SystemState::<(
+        Query<(Entity, &mut Transform, &mut BodyState, &mut Tracked, Option<&ChildOf>)>,
         Query<&GlobalTransform>,
     )>::new(world);
     let Ok((mut bodies, parents)) = system.get_mut(world) else { return };
-    for (entity, exported) in entities.iter().zip(states) {
-        let Ok((mut transform, mut state, mut tracked, parent)) = bodies.get_mut(*entity) else {
-            continue;
+    let batches = BatchingStrategy::new().min_batch_size(BODIES_FOR_A_THREAD);
+    let update = |(entity, mut transform, mut state, mut tracked, parent): (
+        _,
+        Mut<Transform>,
+        Mut<BodyState>,
+        Mut<Tracked>,
+        Option<&ChildOf>,
+    )| {
+        let place = listing.places.get(tracked.slot as usize).map(|place| *place as usize);
+        let place = place.filter(|place| listing.entities.get(*place) == Some(&entity));
+        let Some(exported) = place.and_then(|place| states.get(place)) else { return };
+        let Some((now, written)) = exported.state().zip(tracked.transform) else { return };
+        // What the game has set goes first, until the device has had it.
+        let unnoticed = if written.is_finite() {
+            changed_parts(&written, &transform, parent.is_some())
+        } else {
+            BVec4::FALSE
         };
-        // A teleport that the device has not had, or that is yet to be noticed, goes first.
-        let is_current = tracked.placed_in <= frame
-            && tracked.transform.is_some_and(|it| it == *transform || !it.is_finite());
-        let Some(now) = exported.state().filter(|_| is_current) else { continue };
-        state.set_if_neq(now);
+        let is_set = |part: usize| unnoticed.test(part) || tracked.placed_in[part] > frame;
+        let (is_moved, is_turned) = (BVec3::from([0, 1, 2].map(is_set)), is_set(3));
+        if is_moved.all() && is_turned {
+            return;
+        }
+        let position = Vec3::select(is_moved, state.position, now.position);
+        let rotation = if is_turned { state.rotation } else { now.rotation };
+        state.set_if_neq(BodyState { position, rotation, ..now });
         let mut drawn = Transform::from_translation(exported.drawn_position)
             .with_rotation(exported.drawn_rotation);
         if let Some(parent) = parent.and_then(|parent| parents.get(parent.parent()).ok()) {
@@ -153,8 +189,19 @@ fn follow(world: &mut World, entities: &[Entity], states: &[Exported], frame: u6
             // The body has a mirroring along X alone, and a turn for the rest.
             drawn.rotation *= GlobalTransform::from_scale(transform.scale).rotation().inverse();
         }
-        transform.set_if_neq(drawn.with_scale(transform.scale));
-        tracked.transform = Some(*transform);
+        let is_moved = if parent.is_some() { BVec3::splat(is_moved.any()) } else { is_moved };
+        let updated = |old: Transform| Transform {
+            translation: Vec3::select(is_moved, old.translation, drawn.translation),
+            rotation: if is_turned { old.rotation } else { drawn.rotation },
+            scale: old.scale,
+        };
+        tracked.transform = Some(updated(written));
+        transform.set_if_neq(updated(*transform));
+    };
+    if states.len() < 4 * BODIES_FOR_A_THREAD {
+        bodies.iter_mut().for_each(update);
+    } else {
+        bodies.par_iter_mut().batching_strategy(batches).for_each(update);
     }
 }
 

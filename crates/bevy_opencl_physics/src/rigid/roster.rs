@@ -78,6 +78,7 @@ impl Roster {
     /// Gives an empty roster slots, of which only those of `members` are taken.
     pub fn adopt<'a>(&mut self, slots: Vec<Slot>, members: impl Iterator<Item = &'a Member>) {
         (self.free, self.slots) = ((0..slots.len() as u32).collect(), slots);
+        self.slots.iter_mut().for_each(|slot| slot.body = None);
         for slot in Vec::from_iter(members.flat_map(|member| self.chain(member.slot))) {
             self.free.remove(&slot);
         }

@@ -145,7 +145,8 @@ pub(super) fn restore_roster(
     let members = owners.iter().flat_map(|owner| &owner.own.members);
     follower.simulation.roster.adopt(slots.clone(), members);
     for mut item in &mut bodies {
-        *item.tracked = Tracked { transform: None, placed_in: follower.queue.frame() };
+        *item.tracked =
+            Tracked { transform: None, placed_in: [follower.queue.frame(); 4], slot: NONE };
         // Those that are not in the snapshot start again.
         item.control.set_changed();
     }
@@ -157,6 +158,8 @@ pub(super) fn restore_roster(
                 let rebuilt = follower.rebuild(item.recipe(), own.members.clone());
                 follower.checked(item.entity, rebuilt)?;
                 (item.tracked.transform, item.control.0) = (Some(*item.transform), None);
+                item.tracked.slot =
+                    follower.simulation.roster.lone_slot(item.entity).unwrap_or(NONE);
                 if let Some((set, next_id)) = item.set.as_mut().zip(own.next_id) {
                     **set = BodySet { next_id, wants_reading: set.wants_reading, ..default() };
                 }

@@ -274,8 +274,10 @@ impl Stepper<'_, '_> {
         let per_weight =
             (plan.substep * self.gravity.get().length().max(SimGravity::STANDARD)).recip();
         let bodies = store.args().with("count", count).with("movers", &movers);
-        let mut contacts =
-            self.with_manifolds(bodies.clone(), store).with("per_weight", per_weight);
+        let mut contacts = self
+            .with_manifolds(bodies.clone(), store)
+            .with("per_weight", per_weight)
+            .with("substeps", self.simulation.substeps.0);
         touches.open(&self.simulation, &self.queue, &mut contacts);
         self.launch_in_world("finish_contacts", plan.items, contacts)?;
         let joints = (Self::joint_args(plan).with("step_length", length))
