@@ -35,7 +35,13 @@ fn mixed_rubble_settles_on_hills_with_no_overlap_to_speak_of() {
         let body = SimBody { angular_damping: 1.0, ..SimBody::new(shape) };
         app.spawn((body, rubble(18, nth), at(0.0, 3.0 * nth as f32, 0.0)))
     }));
-    app.steps(600);
+    app.steps(60);
+    // How long the last ball rolls differs from device to device.
+    for _ in 0..2400 {
+        if app.bodies().awake() > 0 {
+            app.step();
+        }
+    }
     let members =
         Vec::from_iter(sets.iter().flat_map(|set| app.members(*set)).map(|(_, state)| state));
     assert_eq!((members.len(), app.take_errors()), (108, vec![]));

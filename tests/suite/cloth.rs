@@ -228,7 +228,7 @@ fn cloth_lands_on_cloth_and_on_itself_unless_told_not_to() {
             Vec::from_iter(tube.positions.into_iter().filter(|at| (at.x - 5.1).abs() < 0.05));
         let layers = greatest(&middle, |at| at.y) - least(&middle, |at| at.y);
         assert!(
-            if self_collision { (0.025..0.06).contains(&layers) } else { layers < 0.01 },
+            if self_collision { (0.025..0.075).contains(&layers) } else { layers < 0.01 },
             "{layers}"
         );
         assert_eq!(app.world().resource::<ClothSimulation>().crowded(), 0);

@@ -94,7 +94,7 @@ pub(crate) fn plugin(app: &mut App) {
     let show_to_fills = (coupling::show_to_fills.pipe(report))
         .run_if(any_with_component::<crate::MatterFill>)
         .after_ignore_deferred(turn(Stage::Begin))
-        .before_ignore_deferred(Turn(Stage::Begin, Domain::Matter));
+        .before_ignore_deferred(Turn(Stage::Begin, Domain::Cloth));
     let is_restored = |simulation: Res<BodySimulation>| simulation.to_restore.is_none();
     app.configure_sets(ClPostUpdate, crate::schedule::Steps.run_if(is_restored));
     app.init_resource::<BodySettings>()
