@@ -252,6 +252,11 @@ pub(crate) fn gather_fields(
 pub(crate) fn upload(mut world: ResMut<SimWorld>, mut queue: ResMut<ClQueue>) -> Result {
     world.samples.upload(&mut queue)?;
     world.fields.upload(&mut queue)?;
+    // The physics replaces them likewise, if it has any.
+    let bodies = &world.frame_bodies;
+    if bodies.node_count == 0 && queue.is_waiting(bodies.rows.untyped()) {
+        world.frame_bodies = default();
+    }
     for Colliders { table, nodes, .. } in &mut world.colliders {
         table.upload(&mut queue).and(nodes.upload(&mut queue))?;
     }
