@@ -10,7 +10,7 @@ use std::{
 use avian3d::prelude::*;
 use bevy::{ecs::entity_disabling::Disabled, prelude::*, time::TimeUpdateStrategy};
 use bevy_opencl::{prelude::*, wait_for_device, world::ColliderOwner};
-use harness::MatterLab;
+use harness::{ClothLab, MatterLab, Stepping};
 
 use crate::{basin::*, flotation::*, support::*};
 
@@ -303,4 +303,33 @@ fn every_guest_kernel_runs() {
     scatter(&mut app, Grains::sand(), [[Vec3::X * -0.1, Vec3::X]]);
     app.steps(5);
     assert_below(0.05, app.component::<LinearVelocity>(body).x);
+}
+
+#[test]
+fn with_results_in_the_same_frame_floating_repeats_bit_for_bit() {
+    let run = || {
+        let mut app = avian_app();
+        app.world_mut().resource_mut::<ClSettings>().results = ResultTiming::SameFrame;
+        fill_tank(&mut app, Fluid::water(), POOL);
+        let raft = app.spawn(dynamic(RAFT, 500.0, above(POOL, 0.12)));
+        (0..60).for_each(|_| app.update());
+        *app.component::<Transform>(raft)
+    };
+    let pose = run();
+    assert_below(0.0, pose.translation.y);
+    assert_eq!(run(), pose);
+}
+
+#[test]
+fn our_bodies_and_ropes_rest_on_avians_colliders() {
+    let mut app = avian_app();
+    app.spawn((RigidBody::Static, Collider::cuboid(9.0, 1.0, 9.0)));
+    let body = app.spawn((SimBody::new(Sphere::new(0.25)), Transform::from_xyz(2.0, 1.0, 0.0)));
+    let rope = app.spawn(Rope::new([vec3(-0.5, 0.7, 0.0), vec3(0.5, 0.7, 0.0)], 0.05));
+    app.settle().unwrap();
+    app.steps(60);
+    assert_near(app.component::<BodyState>(body).position.y, 0.75, 0.01);
+    for place in &app.step_and_read_cloths(&[rope])[0].positions {
+        assert_near(place.y, 0.55, 0.02);
+    }
 }
