@@ -41,6 +41,10 @@ impl Args {
         self.0.iter().filter_map(|(_, arg)| arg.0.buffer())
     }
 
+    pub(crate) fn in_order(values: impl Iterator<Item = ArgValue>) -> Self {
+        Self(Arc::new(values.enumerate().map(|(at, value)| (at.into(), Arg(value))).collect()))
+    }
+
     pub(crate) fn entries(&self) -> &[(ArgKey, Arg)] {
         &self.0
     }

@@ -22,6 +22,11 @@ impl NdRange {
         Self { local: Some([items, 1, 1]), ..Self::linear(groups.saturating_mul(items)) }
     }
 
+    /// Its work items, unless they overflow.
+    pub(crate) fn items(&self) -> Option<usize> {
+        product(self.global.get(..self.dimension)?)
+    }
+
     /// The work items in a group, unless the driver chooses.
     pub(crate) fn group_items(&self) -> Option<usize> {
         product(self.local?.get(..self.dimension)?)

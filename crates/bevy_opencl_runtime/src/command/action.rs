@@ -125,6 +125,17 @@ impl Action {
         }
     }
 
+    /// Whether it can matter to commands that share no buffer with it.
+    pub fn orders_all_work(&self) -> bool {
+        match self {
+            Self::Order(..) | Self::Evacuate { .. } | Self::Raw { .. } | Self::Map { .. } => true,
+            Self::Planned(planned) => {
+                planned.plan.is_some() || planned.steps.iter().any(|it| it.action.orders_all_work())
+            }
+            _ => false,
+        }
+    }
+
     pub fn access(&self, index: usize) -> Access {
         match self {
             Self::Launch { kernel, args, .. } => kernel.access(&args.entries()[index].0),

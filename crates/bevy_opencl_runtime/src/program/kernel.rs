@@ -1,7 +1,7 @@
 use std::{
     ffi::c_void,
     fmt, ptr,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, Weak},
 };
 
 use cl3::kernel as cl_kernel;
@@ -22,6 +22,15 @@ use crate::{
 /// One `kernel` function of a built [`Program`](super::Program). Clones are cheap.
 #[derive(Clone)]
 pub struct Kernel(Arc<KernelInner>);
+
+/// Keeps a kernel's [address](Kernel::address) from being used again.
+pub(crate) struct WeakKernel(Weak<KernelInner>);
+
+impl WeakKernel {
+    pub fn is_alive(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+}
 
 pub(super) struct KernelInner {
     pub name: Arc<str>,
@@ -130,6 +139,15 @@ impl Kernel {
 
     pub(crate) fn recipe(&self) -> Option<&Arc<Recipe>> {
         self.0.recipe.as_ref()
+    }
+
+    /// Equal for clones alone.
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakKernel {
+        WeakKernel(Arc::downgrade(&self.0))
     }
 
     pub(crate) fn shared_name(&self) -> &Arc<str> {

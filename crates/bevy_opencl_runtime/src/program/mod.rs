@@ -2,6 +2,7 @@
 
 mod binary;
 mod build_log;
+mod bundle;
 mod cache;
 mod compile;
 mod compiler;
@@ -22,6 +23,7 @@ pub use cache::ProgramCache;
 pub use compiler::{Compiler, PendingProgram};
 pub use kernel::Kernel;
 use kernel::KernelInner;
+pub(crate) use kernel::WeakKernel;
 pub use options::{BuildOptions, MacroValue};
 pub use signature::Parameter;
 use signature::{Signature, kernel_name};

@@ -163,6 +163,15 @@ impl Parameter {
         if self.is_read_only { Access::Read } else { Access::Write }
     }
 
+    /// What it takes of a launch's parameters, if it is a value or a global pointer.
+    pub(super) fn plain_size(&self) -> Option<usize> {
+        match self.passing {
+            Passing::Value => self.size,
+            Passing::Global => Some(size_of::<u64>()),
+            _ => None,
+        }
+    }
+
     /// Whether only the compiler knows the size of its type.
     pub(super) fn needs_measuring(&self) -> bool {
         let carries_data = !matches!(self.passing, Passing::Opaque | Passing::Local);

@@ -4,9 +4,9 @@ use std::{ffi::c_void, sync::Arc, time::Instant};
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::{submission::Submitter, timing::Timeline};
+use super::{bundler::Bundle, submission::Submitter, timing::Timeline};
 use crate::{
-    Activity, Args, BufferId, Error, Kernel, NdRange, RawHandles, Result, UntypedBuffer,
+    Activity, Args, BufferId, Command, Error, Kernel, NdRange, RawHandles, Result, UntypedBuffer,
     args::ArgValue,
     command::{Action, Planned, Read},
     driver::Owned,
@@ -115,7 +115,10 @@ impl<'a> Encoder<'a> {
     /// Enqueues one command. `next` is what the following one is timed as, if that is a kernel.
     pub fn encode(&mut self, action: &mut Action, next: Option<&Arc<str>>) -> Result<()> {
         match action {
-            Action::Launch { kernel, range, args } => self.launch(kernel, *range, args, next),
+            Action::Launch { kernel, range, args } => {
+                let name = self.plan.as_ref().unwrap_or(kernel.shared_name()).clone();
+                self.launch((kernel, *range, args), (name, 1), next)
+            }
             Action::Write { target, data } => {
                 let memory = self.memory_of(&target.buffer)?;
                 // SAFETY: The batch keeps the data alive until it has finished.
@@ -177,22 +180,28 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
+    /// Enqueues like launches as one, or else nothing.
+    pub fn encode_bundle(&mut self, run: &[Command], next: Option<&Arc<str>>) -> bool {
+        self.submitter.bundler.bundle(run).is_some_and(|Bundle { name, launch, count }| {
+            self.launch((&launch.0, launch.1, &launch.2), (name, count), next).is_ok()
+        })
+    }
+
+    /// It is timed as `count` launches of `name`.
     fn launch(
         &mut self,
-        kernel: &Kernel,
-        range: NdRange,
-        args: &Args,
+        (kernel, range, args): (&Kernel, NdRange, &Args),
+        (name, count): (Arc<str>, u32),
         next: Option<&Arc<str>>,
     ) -> Result<()> {
-        let name = self.plan.as_ref().unwrap_or(kernel.shared_name());
-        let (activity, run_continues) = (Activity::Kernel(name.clone()), next == Some(name));
+        let (run_continues, activity) = (next == Some(&name), Activity::Kernel(name));
         let timed = self.timeline.wants_event(&activity, run_continues);
         let (queue, queued) = (self.submitter.queue.raw(), timed.then(Instant::now));
         // SAFETY: Planning made the kernel this queue's context's, as the objects are, and the
         // batch keeps them alive until it has finished.
         let event =
             unsafe { kernel.enqueue(queue, range, args, |value| self.object_for(value), timed)? };
-        self.timeline.record(activity, 0, event.zip(queued));
+        self.timeline.record_several(count, activity, 0, event.zip(queued));
         Ok(())
     }
 
@@ -389,7 +398,7 @@ impl Initializer for Encoder<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Buffer, Command, Context, DeviceChoice, Profiling, queue::timing::Sampling};
+    use crate::{Buffer, Context, DeviceChoice, Profiling, queue::timing::Sampling};
 
     #[test]
     fn a_command_whose_buffer_was_not_prepared_fails_and_names_it() {

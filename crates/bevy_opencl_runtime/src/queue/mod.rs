@@ -1,6 +1,7 @@
 //! A command queue behind two threads: one enqueues batches, the other waits for them to finish.
 
 mod ahead;
+mod bundler;
 mod completion;
 mod encoder;
 mod order;

@@ -1,11 +1,12 @@
 //! The submit thread: takes a batch through planning, allocation and encoding.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
 use super::{
     Failure, Planner, Profiling,
+    bundler::Bundler,
     completion::{OnDevice, Running},
     encoder::Encoder,
     order::{self, Turn},
@@ -23,6 +24,7 @@ pub(super) struct Submitter {
     // Fields drop in order: the queue is released before its context.
     pub queue: Owned,
     pub planner: Planner,
+    pub bundler: Bundler,
     pub pinned: PinnedPool,
     sampling: Sampling,
     pub context: Context,
@@ -50,11 +52,17 @@ pub(super) fn serve(
         if let Ok(submitter) = &mut submitter {
             submitter.pinned.trim();
             submitter.planner.trim();
+            submitter.bundler.trim();
         }
     }
     if let Ok(submitter) = submitter {
         let _ = transfer::finish(&submitter.queue);
     }
+}
+
+/// What the first of these that the device sees is timed as, if that is a kernel.
+fn first_name(commands: &[Command]) -> Option<&Arc<str>> {
+    commands.iter().find(|it| !matches!(it.action, Action::Swap(_)))?.action.kernel_name()
 }
 
 impl Submitter {
@@ -69,7 +77,7 @@ impl Submitter {
             _ => cl3::command_queue::CL_QUEUE_PROFILING_ENABLE,
         })?;
         let (planner, sampling) = (Planner::new(context.clone(), shelf), Sampling::new(profiling));
-        Ok(Self { queue, planner, pinned, sampling, context })
+        Ok(Self { queue, planner, bundler: Bundler::default(), pinned, sampling, context })
     }
 
     /// Enqueues and flushes a batch.
@@ -78,6 +86,7 @@ impl Submitter {
             commands.iter().for_each(|command| self.context.note_lost_writes(command));
         }
         self.context.check_not_lost()?;
+        let mut runs = self.bundler.gather(commands).into_iter().peekable();
         // Building and allocating first keeps that time out of the kernels' timings.
         let mut outcomes: Vec<_> = commands
             .iter_mut()
@@ -89,19 +98,27 @@ impl Submitter {
             encoder.prepare(&command.action);
         }
 
-        let mut spoiled = HashSet::new();
-        for (index, outcome) in outcomes.iter_mut().enumerate() {
+        let (mut spoiled, mut bundled) = (HashSet::new(), 0..0);
+        for index in 0..commands.len() {
+            // Where a bundle fails, its launches go one by one, and each has its own outcome.
+            if let Some(run) = runs.next_if(|run| run.start == index)
+                && outcomes[run.clone()].iter().all(Result::is_ok)
+                && encoder.encode_bundle(&commands[run.clone()], first_name(&commands[run.end..]))
+            {
+                bundled = run;
+            }
+            if bundled.contains(&index) {
+                continue;
+            }
             let Some((command, later)) = commands[index..].split_first_mut() else { break };
+            let outcome = &mut outcomes[index];
             let is_spoiled = |buffer: &UntypedBuffer| {
                 spoiled.contains(&buffer.id()) && !encoder.failed_to_allocate(buffer)
             };
             if command.needs_earlier_work && command.buffers().any(is_spoiled) {
                 *outcome = Err(Box::new(Error::EarlierFailure));
             } else if outcome.is_ok() {
-                let next = later.iter().find(|next| !matches!(next.action, Action::Swap(_)));
-                *outcome = encoder
-                    .encode(&mut command.action, next.and_then(|next| next.action.kernel_name()))
-                    .map_err(Box::new);
+                *outcome = encoder.encode(&mut command.action, first_name(later)).map_err(Box::new);
             }
             if outcome.is_err() {
                 spoiled.extend(command.buffers().map(UntypedBuffer::id));

@@ -100,6 +100,16 @@ impl Timeline {
 
     /// `event` comes with the host's time just before it was queued.
     pub fn record(&mut self, activity: Activity, bytes: usize, event: Option<(Owned, Instant)>) {
+        self.record_several(1, activity, bytes, event);
+    }
+
+    pub fn record_several(
+        &mut self,
+        count: u32,
+        activity: Activity,
+        bytes: usize,
+        event: Option<(Owned, Instant)>,
+    ) {
         let event = event.filter(|_| self.wants_event(&activity, false));
         self.has_event |= event.is_some();
         let is_continued =
@@ -110,7 +120,7 @@ impl Timeline {
             self.runs.len() - 1
         });
         let run = &mut self.runs[place];
-        run.count += 1;
+        run.count += count;
         run.bytes += bytes as u64;
         match event {
             Some(event) if run.first.is_none() => run.first = Some(event),

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod buffers;
+mod bundles;
 mod cache;
 mod images;
 mod launches;
