@@ -17,10 +17,22 @@ use crate::{
     support::*,
 };
 
+/// A stage whose self-test is over, so that every frame takes `transport`.
+fn stage_on(transport: Transport, is_pipelined: bool) -> Stage {
+    let mut stage = Stage::on(transport, is_pipelined);
+    assert_eq!(tested_transport(&mut stage), transport);
+    stage
+}
+
+fn tested_transport(stage: &mut Stage) -> Transport {
+    stage.app.step_until(|app| !app.world().resource::<ClTransport>().is_testing());
+    stage.app.world().resource::<ClTransport>().kind()
+}
+
 /// Each frame paints the whole picture one shade, pixel after pixel, while nothing waits for
 /// anything. A slot that was rewritten under its reader would show two shades.
 fn check_no_frame_is_torn(transport: Transport) {
-    let mut stage = Stage::on(transport, true);
+    let mut stage = stage_on(transport, true);
     let is_gpu =
         stage.app.world().resource::<ClContext>().device().unwrap().kind() == DeviceKind::Gpu;
     let (layers, pictures): (u32, _) = if is_gpu { (1024, 400) } else { (8, 60) };
@@ -83,7 +95,7 @@ fn no_shared_frame_is_torn() {
 }
 
 fn swirl(transport: Transport) -> Picture {
-    let mut stage = Stage::on(transport, false);
+    let mut stage = stage_on(transport, false);
     let effect = ParticleEffect {
         rate: 400_000.0,
         speed: 5.0..=30.0,
@@ -116,19 +128,21 @@ fn two_runs_give_the_same_picture() {
 
 #[test]
 fn the_default_is_to_share_where_opencl_can_import_from_the_renderers_gpu() {
-    let stage = Stage::new(8);
+    let mut stage = Stage::new(8);
+    let transport = tested_transport(&mut stage);
     let world = stage.app.world();
     let (opencl, renderer) =
         (world.resource::<ClContext>().device().unwrap(), world.resource::<RenderAdapterInfo>());
-    let can_share =
-        cfg!(target_os = "linux") && opencl.imports_memory() && opencl.name() == renderer.name;
-    assert_eq!(world.resource::<ClTransport>().kind() == Transport::Shared, can_share);
+    let can_share = renderer.backend == wgpu::Backend::Vulkan
+        && opencl.imports_memory()
+        && opencl.name() == renderer.name;
+    assert_eq!(transport == Transport::Shared, can_share);
 }
 
 #[test]
 #[ignore = "needs a GPU that shares memory between Vulkan and OpenCL"]
 fn a_failure_to_share_falls_back_to_staging() {
-    let mut stage = Stage::on(Transport::Shared, false);
+    let mut stage = stage_on(Transport::Shared, false);
     let context = stage.app.world().resource::<ClContext>().clone();
     let points = context.buffer_from([at(4.0, 4.0)]).unwrap();
     stage.app.spawn((ClParticles::new(&points), square(2.0, Vec3::X)));
@@ -192,14 +206,14 @@ fn check_resizing_and_despawning(stage: &mut Stage, cycles: usize) {
 
 #[test]
 fn staged_slots_follow_the_count_and_are_freed() {
-    check_resizing_and_despawning(&mut Stage::on(Transport::Staged, false), 4);
+    check_resizing_and_despawning(&mut stage_on(Transport::Staged, false), 4);
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 #[ignore = "needs a GPU that shares memory between Vulkan and OpenCL, and no other test running"]
 fn shared_slots_follow_the_count_and_leak_no_descriptors() {
-    let mut stage = Stage::on(Transport::Shared, false);
+    let mut stage = stage_on(Transport::Shared, false);
     let [before, after] = [4, 40].map(|cycles| {
         check_resizing_and_despawning(&mut stage, cycles);
         std::fs::read_dir("/proc/self/fd").unwrap().count()
@@ -213,7 +227,7 @@ fn particles_are_drawn_on_after_a_switch_of_device() {
     let mut stage = Stage::new(8);
     stage.points([at(4.0, 4.0)], square(2.0, Vec3::X), ());
     stage.draw(Rasterizer::Auto);
-    let first = stage.app.world().resource::<ClTransport>().kind();
+    let first = tested_transport(&mut stage);
     for (device, transport) in
         [(sub_device().into(), Transport::Staged), (DeviceChoice::Best, first)]
     {
@@ -222,7 +236,96 @@ fn particles_are_drawn_on_after_a_switch_of_device() {
             assert_picture(&stage.capture(), patch([3, 3], 2, Vec3::X));
             stage.app.steps(1);
         }
-        assert_eq!(stage.app.world().resource::<ClTransport>().kind(), transport);
+        assert_eq!(tested_transport(&mut stage), transport);
     }
     assert_eq!(stage.app.take_errors(), []);
+}
+
+/// Sharing on any machine, through a loader that only claims to import or maps lavapipe's memory.
+#[cfg(target_os = "linux")]
+mod with_an_importing_loader {
+    use std::process::Command;
+
+    use bevy::log::LogPlugin;
+    use bevy_opencl::PreferredGpu;
+
+    use super::*;
+
+    /// In the parent, runs the calling test again under the loader, and returns its log. In that
+    /// child, draws during the self-test and after it.
+    fn log_of_a_game(import: &str) -> Option<String> {
+        if std::env::var_os("IMPORT").is_some() {
+            App::new().add_plugins(LogPlugin::default());
+            let mut stage = Stage::new(8);
+            stage.points([at(4.0, 4.0)], square(2.0, Vec3::X), ());
+            for _ in 0..2 {
+                assert_picture(&stage.draw(Rasterizer::Auto), patch([3, 3], 2, Vec3::X));
+                println!("the transport is {}", tested_transport(&mut stage));
+            }
+            assert_eq!(stage.app.take_errors(), []);
+            return None;
+        }
+        Some(run_tests(import, &["--exact", std::thread::current().name().unwrap()]))
+    }
+
+    fn run_tests(import: &str, arguments: &[&str]) -> String {
+        let uuid = Stage::new(8).app.world().resource::<PreferredGpu>().0.uuid.unwrap();
+        let loaded = std::fs::read_to_string("/proc/self/maps").unwrap();
+        let real = loaded.split_whitespace().find(|file| file.contains("/libOpenCL.so")).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let [source, loader] = ["loader.c", "loader.so"].map(|name| folder.path().join(name));
+        std::fs::write(&source, include_str!("importing_loader.c")).unwrap();
+        let mut compiler = Command::new("cc");
+        compiler.args(["-std=c11", "-shared", "-fPIC", "-o"]).args([&loader, &source]);
+        // What it does not define is found in the real one.
+        compiler.args(["-Wl,--no-as-needed", real]);
+        assert!(compiler.status().unwrap().success());
+        let output = Command::new(std::env::current_exe().unwrap())
+            .args(arguments)
+            .args(["--nocapture", "--test-threads=1"])
+            .env("OPENCL_DYLIB_PATH", loader)
+            .env("DEVICE_UUID", format!("{:032x}", u128::from_be_bytes(uuid)))
+            .envs([("IMPORT", import), ("RUST_LOG", "info"), ("BEVY_OPENCL_TRANSPORT", "shared")])
+            .output()
+            .unwrap();
+        let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        assert!(output.status.success() && !log.contains(" 0 passed"), "{log}");
+        log
+    }
+
+    fn check_falls_back(import: &str, reason: &str) {
+        let Some(log) = log_of_a_game(import) else { return };
+        let words = ["in the self-test", reason, "the transport is staged"];
+        assert!(words.iter().all(|word| log.contains(word)), "{log}");
+        assert!(!log.contains("transport: shared"), "{log}");
+    }
+
+    #[test]
+    fn a_driver_that_only_pretends_to_share_is_found_out() {
+        check_falls_back("ignores", "of the 50001 words of OpenCL's write number 1");
+    }
+
+    #[test]
+    fn a_driver_that_refuses_the_import_is_found_out() {
+        check_falls_back("refuses", "clCreateBufferWithProperties");
+    }
+
+    #[test]
+    fn frames_are_shared_where_the_loader_can_map_the_renderers_memory() {
+        let Some(log) = log_of_a_game("maps") else { return };
+        let stage = Stage::new(8);
+        let world = stage.app.world();
+        let can_map = world.resource::<RenderAdapterInfo>().name.starts_with("llvmpipe")
+            && world
+                .resource::<ClContext>()
+                .device()
+                .unwrap()
+                .platform()
+                .name()
+                .starts_with("Portable");
+        assert!(!can_map || log.contains("transport: shared"), "{log}");
+        if can_map {
+            run_tests("maps", &["--ignored", "transports::", "outputs::"]);
+        }
+    }
 }

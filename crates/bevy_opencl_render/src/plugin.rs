@@ -42,7 +42,9 @@ impl Plugin for ClRenderPlugin {
                 .add_systems(ClPostUpdate, transport::choose.in_set(ClSystems::Prepare))
                 .add_plugins((output::plugin, particles::plugin));
             // One system, since each costs an idle game a task.
-            let extract = DrawableFrame::extract.pipe(particles::extract_entities);
+            let extract = transport::SelfTest::serve
+                .pipe(DrawableFrame::extract)
+                .pipe(particles::extract_entities);
             app.sub_app_mut(RenderApp)
                 .init_resource::<DrawableFrame>()
                 .add_systems(ExtractSchedule, extract);

@@ -2,10 +2,11 @@
 
 mod receiver;
 mod registry;
+mod self_test;
 mod sender;
 mod slots;
 mod staged;
-#[cfg_attr(not(target_os = "linux"), path = "no_vulkan.rs")]
+#[cfg_attr(not(any(target_os = "linux", windows)), path = "no_vulkan.rs")]
 mod vulkan;
 
 use std::{
@@ -26,6 +27,7 @@ use bytemuck::Pod;
 pub(crate) use receiver::Takeover;
 pub use receiver::{DrawableFrame, HandoffReceiver};
 pub(crate) use registry::{Receivers, Registry};
+pub(crate) use self_test::SelfTest;
 pub use sender::{HandoffSender, OpenFrame};
 use slots::Lease;
 pub(crate) use vulkan::device_uuid;
@@ -66,13 +68,31 @@ pub struct ClTransport {
     device: wgpu::Device,
     queue: RenderQueue,
     context: ClContext,
-    is_shared: Arc<AtomicBool>,
+    sharing: Arc<Sharing>,
+}
+
+struct Sharing {
+    is_possible: AtomicBool,
+    has_passed_test: AtomicBool,
 }
 
 impl ClTransport {
-    /// Which it is now. A failure to share memory changes it to [`Transport::Staged`] for good.
+    /// Which it is now. A failure to share memory, in the [self-test](Self::is_testing) or later,
+    /// changes it to [`Transport::Staged`] for good.
     pub fn kind(&self) -> Transport {
-        if self.is_shared.load(Ordering::Relaxed) { Transport::Shared } else { Transport::Staged }
+        let is_shared = self.sharing.is_possible.load(Ordering::Relaxed);
+        if is_shared { Transport::Shared } else { Transport::Staged }
+    }
+
+    /// Whether shared memory is still being tested, which takes a few frames. Those are staged.
+    pub fn is_testing(&self) -> bool {
+        self.kind() == Transport::Shared && !self.sharing.has_passed_test.load(Ordering::Relaxed)
+    }
+
+    /// The way that a new frame takes.
+    fn route(&self) -> Transport {
+        let is_trusted = self.sharing.has_passed_test.load(Ordering::Relaxed);
+        if is_trusted { self.kind() } else { Transport::Staged }
     }
 
     pub(crate) fn limits(&self) -> wgpu::Limits {
@@ -86,11 +106,16 @@ impl ClTransport {
 
     /// False once either device has been replaced.
     pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.is_shared, &other.is_shared)
+        Arc::ptr_eq(&self.sharing, &other.sharing)
+    }
+
+    fn trust_sharing(&self) {
+        info!("OpenCL transport: shared");
+        self.sharing.has_passed_test.store(true, Ordering::Relaxed);
     }
 
     fn fall_back(&self, reason: impl fmt::Display) {
-        if self.is_shared.swap(false, Ordering::Relaxed) {
+        if self.sharing.is_possible.swap(false, Ordering::Relaxed) {
             warn!("OpenCL transport: staged from now on, because sharing failed: {reason}");
         }
     }
@@ -119,17 +144,20 @@ pub(crate) fn choose(
     } else {
         vulkan::check_sharing(&device, opencl.uuid())
     };
-    match &sharing {
-        Ok(()) => info!("OpenCL transport: shared"),
-        Err(reason) => info!("OpenCL transport: staged, because {reason}"),
-    }
-    let is_shared = Arc::new(AtomicBool::new(sharing.is_ok()));
-    commands.insert_resource(ClTransport {
+    let state = Sharing { is_possible: sharing.is_ok().into(), has_passed_test: false.into() };
+    let transport = ClTransport {
         device,
         queue: queue.clone(),
         context: context.clone(),
-        is_shared,
-    });
+        sharing: state.into(),
+    };
+    commands.remove_resource::<SelfTest>();
+    match sharing.map(|()| SelfTest::start(&transport, runtime)) {
+        Ok(Ok(test)) => commands.insert_resource(test),
+        Ok(Err(error)) => transport.fall_back(error),
+        Err(reason) => info!("OpenCL transport: staged, because {reason}"),
+    }
+    commands.insert_resource(transport);
 }
 
 /// A channel of frames from the main world to the render world. Each frame is an array of `T` on

@@ -15,7 +15,7 @@ pub(crate) fn device_uuid(_: &wgpu::Device) -> Option<[u8; 16]> {
 }
 
 pub(super) fn check_sharing(_: &wgpu::Device, _: Option<[u8; 16]>) -> Result<(), String> {
-    Err("memory is shared only on Linux".to_owned())
+    Err("memory is shared only on Linux and Windows".to_owned())
 }
 
 pub(super) fn shared_buffer<T: Pod>(

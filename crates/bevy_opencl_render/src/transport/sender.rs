@@ -129,7 +129,7 @@ impl<T: Pod> Pool<T> {
         let rule = format!("at most {limit}, the most that this device can hand to the renderer");
         ClErrorKind::require(len <= limit, "the count to draw", &rule, len)?;
         let capacity = Self::capacity_for(len).min(limit);
-        let slots = match transport.kind() {
+        let slots = match transport.route() {
             Transport::Shared => PoolSlots::Shared(Slots::default()),
             Transport::Staged => {
                 let pair =
@@ -149,7 +149,7 @@ impl<T: Pod> Pool<T> {
 
     fn suits(&self, transport: &ClTransport, len: usize) -> bool {
         let is_shared = matches!(self.slots, PoolSlots::Shared(_));
-        is_shared == (transport.kind() == Transport::Shared)
+        is_shared == (transport.route() == Transport::Shared)
             && self.transport.is(transport)
             && (len..=4 * Self::capacity_for(len)).contains(&self.capacity)
     }

@@ -10,6 +10,21 @@ use super::{Payload, READ_USAGES, slots::Lease};
 #[derive(Default)]
 pub(super) struct Upload(Option<wgpu::Buffer>);
 
+/// One that the host can write starts mapped.
+pub(super) fn create_buffer(
+    device: &wgpu::Device,
+    label: &str,
+    size: u64,
+    usage: wgpu::BufferUsages,
+) -> Result<wgpu::Buffer, wgpu::Error> {
+    // Without a scope of its own, running out of memory would make Bevy quit.
+    let scope = device.push_error_scope(wgpu::ErrorFilter::OutOfMemory);
+    let mapped_at_creation = usage.contains(wgpu::BufferUsages::MAP_WRITE);
+    let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation };
+    let buffer = device.create_buffer(&descriptor);
+    bevy::tasks::block_on(scope.pop()).map_or(Ok(buffer), Err)
+}
+
 /// Puts `data`, a multiple of 4 bytes and at most `capacity`, on its way to `target`.
 pub(super) fn stage(
     device: &wgpu::Device,
@@ -18,18 +33,7 @@ pub(super) fn stage(
     capacity: u64,
     data: &[u8],
 ) -> Result<Payload, wgpu::Error> {
-    let create = |label, usage: wgpu::BufferUsages| {
-        // Without a scope of its own, running out of memory would make Bevy quit.
-        let scope = device.push_error_scope(wgpu::ErrorFilter::OutOfMemory);
-        let mapped_at_creation = usage.contains(wgpu::BufferUsages::MAP_WRITE);
-        let buffer = device.create_buffer(&wgpu::BufferDescriptor {
-            label: Some(label),
-            size: capacity,
-            usage,
-            mapped_at_creation,
-        });
-        bevy::tasks::block_on(scope.pop()).map_or(Ok(buffer), Err)
-    };
+    let create = |label, usage| create_buffer(device, label, capacity, usage);
     let target = match target.get() {
         Some(target) => target.clone(),
         None => {

@@ -1,19 +1,20 @@
 //! The shared transport's memory: allocated and exported by Vulkan, imported by OpenCL.
 #![expect(unsafe_code, reason = "wgpu has no safe way to export memory")]
 
-use std::{
-    os::fd::{FromRawFd, OwnedFd},
-    sync::{Arc, OnceLock},
-};
+#[cfg_attr(windows, path = "opaque_win32.rs")]
+#[cfg_attr(not(windows), path = "opaque_fd.rs")]
+mod opaque;
 
-use ash::{khr::external_memory_fd, vk};
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use ash::vk;
 use bevy_opencl_ecs::{ClBuffer, runtime::ExportedMemory};
 use bytemuck::Pod;
+use opaque::HANDLE_TYPE;
 use wgpu::hal::{api::Vulkan, vulkan};
 
 use super::READ_USAGES;
 
-const HANDLE_TYPE: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
 /// [`READ_USAGES`] in Vulkan's terms.
 const USAGES: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(
     vk::BufferUsageFlags::STORAGE_BUFFER.as_raw()
@@ -25,7 +26,14 @@ const USAGES: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(
 fn hal(device: &wgpu::Device) -> Option<impl std::ops::Deref<Target = vulkan::Device>> {
     // SAFETY: Nothing in this module destroys the device.
     let hal = unsafe { device.as_hal::<Vulkan>() }?;
-    (hal.shared_instance().instance_api_version() >= vk::API_VERSION_1_1).then_some(hal)
+    let version = hal.shared_instance().instance_api_version().min(properties(&hal).api_version);
+    (version >= vk::API_VERSION_1_1).then_some(hal)
+}
+
+fn properties(hal: &vulkan::Device) -> vk::PhysicalDeviceProperties {
+    let instance = hal.shared_instance().raw_instance();
+    // SAFETY: The physical device is this instance's.
+    unsafe { instance.get_physical_device_properties(hal.raw_physical_device()) }
 }
 
 pub(crate) fn device_uuid(device: &wgpu::Device) -> Option<[u8; 16]> {
@@ -60,7 +68,7 @@ pub(super) fn check_sharing(
         )
     };
     let features = offered.external_memory_properties.external_memory_features;
-    let is_exportable = hal.enabled_device_extensions().contains(&external_memory_fd::NAME)
+    let is_exportable = hal.enabled_device_extensions().contains(&opaque::EXTENSION)
         && features.contains(vk::ExternalMemoryFeatureFlags::EXPORTABLE)
         && !features.contains(vk::ExternalMemoryFeatureFlags::DEDICATED_ONLY);
     if is_exportable { Ok(()) } else { Err("the Vulkan driver cannot export buffers".to_owned()) }
@@ -82,19 +90,20 @@ pub(super) fn shared_buffer<T: Pod>(
 ) -> ClBuffer<T> {
     let (device, view) = (device.clone(), view.clone());
     let export = move |size| {
-        let (exported, fd, size) = export(&device, size)?;
-        view.set(exported.clone()).map_err(|_| "an earlier import of this buffer failed")?;
-        Ok(ExportedMemory { fd, size, owner: Box::new(exported) })
+        let (exported, memory) = export(&device, size)?;
+        view.set(exported).map_err(|_| "an earlier import of this buffer failed")?;
+        Ok(memory)
     };
     // SAFETY: The shared transport is chosen only if `check_sharing` finds one physical device, and
     // `export` allocates at least the size that it is given.
     unsafe { ClBuffer::imported(len, export) }
 }
 
-/// A device-local buffer of `size` bytes, the descriptor of its memory, and that memory's size.
-fn export(device: &wgpu::Device, size: u64) -> Result<(View, OwnedFd, u64), String> {
+/// A device-local buffer of `size` bytes, and its memory.
+fn export(device: &wgpu::Device, size: u64) -> Result<(View, ExportedMemory), String> {
     let hal = hal(device).ok_or("the renderer does not use Vulkan")?;
     let (raw, instance) = (hal.raw_device(), hal.shared_instance().raw_instance());
+    let counted = count_allocation(properties(&hal).limits.max_memory_allocation_count)?;
     let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(HANDLE_TYPE);
     let info = vk::BufferCreateInfo::default().size(size).usage(USAGES).push_next(&mut external);
     // SAFETY: `check_sharing` found this usage exportable, and OpenCL never asks for zero bytes.
@@ -116,14 +125,12 @@ fn export(device: &wgpu::Device, size: u64) -> Result<(View, OwnedFd, u64), Stri
         let managed = vulkan::Buffer::from_raw_managed(buffer, memory, 0, memory_size);
         device.create_buffer_from_hal::<Vulkan>(managed, &descriptor)
     };
-    let wanted = vk::MemoryGetFdInfoKHR::default().memory(memory).handle_type(HANDLE_TYPE);
-    // SAFETY: The memory was allocated for this handle type, and the caller owns each new
-    // descriptor.
-    let fd = unsafe {
-        let fd = external_memory_fd::Device::new(instance, raw).get_memory_fd(&wanted);
-        OwnedFd::from_raw_fd(fd.map_err(|error| format!("vkGetMemoryFdKHR: {error}"))?)
-    };
-    Ok((View { buffer: wrapped, handle: buffer }, fd, memory_size))
+    // SAFETY: `check_sharing` found the extension enabled, and the memory was just allocated for
+    // this handle type.
+    let handle = unsafe { opaque::export(instance, raw, memory) }?;
+    let owner = Box::new((wrapped.clone(), counted));
+    let view = View { buffer: wrapped, handle: buffer };
+    Ok((view, ExportedMemory { handle, size: memory_size, owner }))
 }
 
 fn allocate_and_bind(
@@ -138,14 +145,7 @@ fn allocate_and_bind(
             instance.get_physical_device_memory_properties(hal.raw_physical_device()),
         )
     };
-    let suits = |(index, kind): &(u32, &vk::MemoryType)| {
-        needs.memory_type_bits >> index & 1 == 1
-            && kind.property_flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL)
-    };
-    let (index, _) = (0..)
-        .zip(offered.memory_types_as_slice())
-        .find(suits)
-        .ok_or("no device-local memory type suits the buffer")?;
+    let index = memory_type(&needs, &offered).ok_or("no device-local memory suits the buffer")?;
     let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(HANDLE_TYPE);
     let info = vk::MemoryAllocateInfo::default()
         .allocation_size(needs.size)
@@ -162,6 +162,32 @@ fn allocate_and_bind(
         }
         Ok((memory, needs.size))
     }
+}
+
+fn memory_type(
+    needs: &vk::MemoryRequirements,
+    offered: &vk::PhysicalDeviceMemoryProperties,
+) -> Option<u32> {
+    let suits = |(index, kind): &(u32, &vk::MemoryType)| {
+        needs.memory_type_bits >> index & 1 == 1
+            && kind.property_flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL)
+            // It needs a feature that wgpu leaves off.
+            && !kind.property_flags.contains(vk::MemoryPropertyFlags::DEVICE_COHERENT_AMD)
+            && needs.size <= offered.memory_heaps[kind.heap_index as usize].size
+    };
+    (0..).zip(offered.memory_types_as_slice()).find(suits).map(|(index, _)| index)
+}
+
+/// Stands for one allocation while it lives. A device may allow only 4,096, and wgpu needs some.
+fn count_allocation(device_limit: u32) -> Result<Arc<()>, String> {
+    static LIVE: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+    let (token, limit) = (LIVE.clone(), device_limit as usize / 2);
+    if Arc::strong_count(&token) - 1 > limit {
+        return Err(format!(
+            "{limit} buffers are shared, half of the allocations that Vulkan allows"
+        ));
+    }
+    Ok(token)
 }
 
 /// Takes over what OpenCL wrote to the buffer. Nothing is handed back, since OpenCL overwrites it.
@@ -197,5 +223,45 @@ pub(super) fn record_acquire(
                 );
             }
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use vk::MemoryPropertyFlags as Flags;
+
+    use super::*;
+
+    #[test]
+    fn memory_is_local_allowed_and_in_a_heap_that_is_large_enough() {
+        let types = [
+            (Flags::HOST_VISIBLE, 1),
+            (Flags::DEVICE_LOCAL, 0),
+            (Flags::DEVICE_LOCAL | Flags::DEVICE_COHERENT_AMD, 1),
+            (Flags::DEVICE_LOCAL, 1),
+        ];
+        let offered = vk::PhysicalDeviceMemoryProperties::default()
+            .memory_heaps(&[256, 4096].map(|size| vk::MemoryHeap { size, ..Default::default() }))
+            .memory_types(
+                &types.map(|(property_flags, heap_index)| vk::MemoryType {
+                    property_flags,
+                    heap_index,
+                }),
+            );
+        let choose = |size, memory_type_bits| {
+            memory_type(&vk::MemoryRequirements { size, alignment: 4, memory_type_bits }, &offered)
+        };
+        assert_eq!(choose(256, 0b1111), Some(1));
+        assert_eq!(choose(256, 0b1101), Some(3));
+        assert_eq!(choose(257, 0b1111), Some(3));
+        assert_eq!(choose(4097, 0b1111), None);
+    }
+
+    #[test]
+    fn half_of_the_allocations_are_left_to_the_renderer() {
+        let mut held: Vec<_> = (0..9).map_while(|_| count_allocation(8).ok()).collect();
+        assert_eq!(held.len(), 4);
+        held.pop();
+        assert!(count_allocation(8).is_ok());
     }
 }

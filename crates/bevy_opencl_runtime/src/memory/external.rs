@@ -5,16 +5,52 @@ use std::{
     ptr,
 };
 
+use cl3::memory::{CL_MEM_READ_WRITE, create_buffer_with_properties, release_mem_object};
+
 use crate::{
     Context, Device, Error, Result,
-    driver::{Owned, extension_function, status},
+    driver::{Owned, extension_function, failed, status},
 };
+
+#[cfg(not(windows))]
+mod opaque {
+    pub use std::os::fd::OwnedFd as Handle;
+    use std::os::fd::{AsRawFd, IntoRawFd};
+
+    pub const EXTENSION: &str = "cl_khr_external_memory_opaque_fd";
+
+    pub fn property(handle: &Handle) -> [u64; 2] {
+        [cl3::ext::CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR.into(), handle.as_raw_fd() as u64]
+    }
+
+    /// The driver now owns the descriptor.
+    pub fn left_after_import(handle: Handle) -> Option<Handle> {
+        let _ = handle.into_raw_fd();
+        None
+    }
+}
+
+#[cfg(windows)]
+mod opaque {
+    use std::os::windows::io::AsRawHandle;
+    pub use std::os::windows::io::OwnedHandle as Handle;
+
+    pub const EXTENSION: &str = "cl_khr_external_memory_win32";
+
+    pub fn property(handle: &Handle) -> [u64; 2] {
+        [cl3::ext::CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_WIN32_KHR.into(), handle.as_raw_handle() as u64]
+    }
+
+    /// The handle stays ours to close.
+    pub fn left_after_import(handle: Handle) -> Option<Handle> {
+        Some(handle)
+    }
+}
 
 /// Memory that another API allocated, for [`Buffer::imported`](crate::Buffer::imported).
 pub struct ExportedMemory {
-    /// Vulkan's opaque file descriptor for it.
-    #[cfg(unix)]
-    pub fd: std::os::fd::OwnedFd,
+    /// Vulkan's opaque handle for it: an NT handle on Windows, and elsewhere a file descriptor.
+    pub handle: opaque::Handle,
     /// The size of the whole allocation in bytes.
     pub size: u64,
     /// Keeps the memory alive. It is dropped after OpenCL has let go.
@@ -24,41 +60,35 @@ pub struct ExportedMemory {
 impl Device {
     /// Whether [`Buffer::imported`](crate::Buffer::imported) can work on this device.
     pub fn imports_memory(&self) -> bool {
-        cfg!(unix) && self.has_extension("cl_khr_external_memory_opaque_fd")
+        self.has_extension(opaque::EXTENSION)
     }
 }
 
+/// The buffer, and what must outlive it.
 pub(super) fn import(
     context: &Context,
     memory: ExportedMemory,
 ) -> Result<(Owned, Box<dyn Send + Sync>)> {
-    #[cfg(unix)]
-    if context.device().imports_memory() {
-        use std::os::fd::{AsRawFd, IntoRawFd};
-
-        use cl3::memory::{CL_MEM_READ_WRITE, create_buffer_with_properties, release_mem_object};
-
-        let kind = cl3::ext::CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR;
-        let properties = [kind.into(), memory.fd.as_raw_fd() as u64, 0];
-        // SAFETY: The list is terminated, and `Buffer::imported`'s caller vouches for the memory.
-        let handle = unsafe {
-            let (flags, size) = (CL_MEM_READ_WRITE, memory.size as usize);
-            create_buffer_with_properties(
-                context.raw(),
-                properties.as_ptr(),
-                flags,
-                size,
-                ptr::null_mut(),
-            )
-            .map(|buffer| Owned::new(buffer, release_mem_object))
-            .map_err(crate::driver::failed("clCreateBufferWithProperties"))?
-        };
-        // A successful import passes the descriptor to the driver.
-        let _ = memory.fd.into_raw_fd();
-        return Ok((handle, memory.owner));
+    if !context.device().imports_memory() {
+        return Err(Error::Sharing(format!("{} cannot import memory", context.device().name())));
     }
-    drop(memory);
-    Err(Error::Sharing(format!("{} cannot import memory", context.device().name())))
+    let [kind, handle] = opaque::property(&memory.handle);
+    let properties = [kind, handle, 0];
+    // SAFETY: The list is terminated, an import takes no host pointer, and `Buffer::imported`'s
+    // caller vouches for the memory.
+    let buffer = unsafe {
+        let (flags, size) = (CL_MEM_READ_WRITE, memory.size as usize);
+        create_buffer_with_properties(
+            context.raw(),
+            properties.as_ptr(),
+            flags,
+            size,
+            ptr::null_mut(),
+        )
+        .map(|buffer| Owned::new(buffer, release_mem_object))
+        .map_err(failed("clCreateBufferWithProperties"))?
+    };
+    Ok((buffer, Box::new((opaque::left_after_import(memory.handle), memory.owner))))
 }
 
 /// Passing imported buffers between OpenCL and the API that allocated them.
