@@ -221,3 +221,17 @@ fn cloth_draws_its_curtain() {
     let red = picture.pixels().filter(|(at, color)| at.x > 800 && color.x > 2.5 * color.y);
     assert!(red.count() > 20_000);
 }
+
+#[test]
+fn the_playground_loads_and_draws_its_grass_and_cape() {
+    let folder = tempfile::tempdir().unwrap();
+    let flags = ["--headless", "--frames", "3", "--screenshot", "shot.png", "--count", "300"];
+    let (succeeded, printed) = run(example("playground", folder.path()).args(flags));
+    assert!(succeeded, "{printed}");
+    let picture = picture(&folder.path().join("shot.png"));
+    let count = |is_it: fn(Vec3) -> bool| picture.pixels().filter(|(_, it)| is_it(*it)).count();
+    // The bare ground is darker than any blade's tip.
+    let grass = count(|color| color.y > 0.12 && color.y > color.x.max(2.0 * color.z));
+    let cape = count(|color| color.x > 2.0 * color.y && color.x > 10.0 * color.z);
+    assert!(grass > 20_000 && cape > 700, "{grass} and {cape}");
+}
