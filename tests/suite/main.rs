@@ -7,6 +7,8 @@ mod bodies;
 mod body_entities;
 mod body_pixels;
 mod body_sets;
+#[cfg(target_os = "linux")]
+mod child;
 mod cloth;
 mod cloth_loads;
 mod cloth_pixels;
@@ -41,6 +43,8 @@ mod programs;
 mod snapshots;
 mod snippets;
 mod stage;
+#[cfg(target_os = "linux")]
+mod stress;
 mod sub_emitters;
 mod support;
 mod transports;

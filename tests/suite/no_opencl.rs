@@ -5,6 +5,8 @@ use bevy::prelude::*;
 use bevy_opencl::prelude::*;
 use harness::Stepping;
 
+#[cfg(target_os = "linux")]
+use crate::child::{compile_library, in_child};
 use crate::support::*;
 
 /// Runs the README's kind of game, and returns what the player is told.
@@ -54,24 +56,6 @@ fn check_in_child(variables: &[(&str, &std::ffi::OsStr)], words: &[&str]) {
     });
 }
 
-/// In the parent, runs the calling test again with `variables` set. In that child, runs `check`.
-#[cfg(target_os = "linux")]
-fn in_child(variables: &[(&str, &std::ffi::OsStr)], check: impl FnOnce()) {
-    const IS_CHILD: &str = "BEVY_OPENCL_TEST_CHILD";
-    if std::env::var_os(IS_CHILD).is_some() {
-        return check();
-    }
-    let output = std::process::Command::new(std::env::current_exe().unwrap())
-        .args(["--exact", std::thread::current().name().unwrap()])
-        .env_remove("OCL_ICD_FILENAMES")
-        .envs(variables.iter().copied())
-        .env(IS_CHILD, "1")
-        .output()
-        .unwrap();
-    let printed = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
-}
-
 #[test]
 #[cfg(target_os = "linux")]
 fn with_no_driver_the_game_runs_on_and_is_told_what_to_install() {
@@ -105,18 +89,8 @@ fn broken_platforms_do_not_hide_a_working_one() {
     use bevy_opencl::runtime::{Device, Platform};
 
     let vendors = tempfile::tempdir().unwrap();
-    let [source, library, listing] =
-        ["broken.c", "broken.so", "0-broken.icd"].map(|name| vendors.path().join(name));
-    std::fs::write(&source, include_str!("broken_driver.c")).unwrap();
-    let mut compiler = std::process::Command::new("cc");
-    assert!(
-        compiler
-            .args(["-shared", "-fPIC", "-o"])
-            .args([&library, &source])
-            .status()
-            .unwrap()
-            .success()
-    );
+    let library = compile_library(include_str!("broken_driver.c"), vendors.path());
+    let listing = vendors.path().join("0-broken.icd");
     std::fs::write(listing, format!("{}\n", library.display())).unwrap();
     for installed in std::fs::read_dir("/etc/OpenCL/vendors").unwrap().flatten() {
         std::fs::copy(installed.path(), vendors.path().join(installed.file_name())).unwrap();

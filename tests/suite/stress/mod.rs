@@ -1,0 +1,17 @@
+//! Long random play, failing drivers, stalls and exits. `docs/testing.md` has the long forms.
+
+mod actors;
+mod exits;
+mod game;
+mod gauges;
+mod ledger;
+mod player;
+mod props;
+mod soak;
+mod spy;
+
+/// The number in the environment variable `STRESS_{name}`.
+fn setting(name: &str, default: u64) -> u64 {
+    let text = std::env::var(format!("STRESS_{name}"));
+    text.map_or(default, |text| text.parse().expect("a setting is a whole number"))
+}
