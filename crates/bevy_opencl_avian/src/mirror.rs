@@ -8,7 +8,7 @@ use bevy::{
     platform::collections::HashMap,
     prelude::*,
 };
-use bevy_opencl_ecs::{ClQueue, opencl_unavailable};
+use bevy_opencl_ecs::{ClFallback, ClQueue};
 use bevy_opencl_physics::GuestPart;
 use bevy_opencl_world::{ColliderOwner, SimCollider, SimLayers, SimSurface};
 
@@ -46,7 +46,7 @@ pub(crate) fn plugin(app: &mut App) {
     app.init_resource::<Mirrors>()
         .add_observer(note::<Insert, Switches>)
         .add_observer(note::<Remove, (Collider, Switches, Inherited)>)
-        .add_systems(Last, thin_out.run_if(opencl_unavailable));
+        .add_systems(ClFallback, thin_out);
 }
 
 /// Without OpenCL they would pile up. Those that have parts still matter if a device comes.

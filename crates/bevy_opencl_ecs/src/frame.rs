@@ -6,7 +6,8 @@ use bevy::{platform::collections::HashMap, prelude::*};
 use bevy_opencl_runtime::BatchReport;
 
 use crate::{
-    ClError, ClPostUpdate, ClQueue, ClSettings, ClUpdate, ResultTiming, device, queue::Arrival,
+    ClError, ClFallback, ClPostUpdate, ClQueue, ClSettings, ClStatus, ClUpdate, ResultTiming,
+    device, queue::Arrival,
 };
 
 /// The longest step that time skipped on a busy device can add up to.
@@ -64,6 +65,8 @@ pub(crate) fn end(world: &mut World) {
         world.run_schedule(ClPostUpdate);
         *world.resource_mut::<Time>() = game_time;
         world.resource_mut::<RecentErrors>().now += 1;
+    } else if matches!(world.resource::<ClStatus>(), ClStatus::Unavailable(_)) {
+        world.run_schedule(ClFallback);
     }
 
     let is_exiting = !world.resource::<Messages<AppExit>>().is_empty();

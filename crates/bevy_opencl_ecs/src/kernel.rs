@@ -90,9 +90,10 @@ impl ClPingPong {
 #[reflect(Component, Default, Clone, Debug, PartialEq)]
 pub struct ClOrder(pub i32);
 
-/// Entity ids are reused, so they cannot tell which entity came first.
-#[derive(Component, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct SpawnOrder(u64);
+/// Tells which entity came first, as ids cannot, since they are reused. Require it of a component.
+#[derive(Component, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[component(clone_behavior = Ignore)]
+pub struct SpawnOrder(u64);
 
 impl Default for SpawnOrder {
     fn default() -> Self {

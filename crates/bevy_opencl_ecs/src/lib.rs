@@ -26,8 +26,10 @@ pub use context::{ClContext, ClStatus, opencl_available, opencl_unavailable};
 pub use device::{ClDeviceChanged, ClDeviceLost, PreferredGpu};
 pub use error::{ClError, ClErrorKind, MAX_MAGNITUDE, Refused};
 pub use frame::{ClFrameFinished, Simulated, any_or_just_gone, wait_for_device};
-pub use kernel::{ClKernel, ClOrder, ClPingPong, ClRun, KernelArgs};
-pub use plugin::{ClPlugin, ClPostUpdate, ClSettings, ClSystems, ClUpdate, ResultTiming};
+pub use kernel::{ClKernel, ClOrder, ClPingPong, ClRun, KernelArgs, SpawnOrder};
+pub use plugin::{
+    ClFallback, ClPlugin, ClPostUpdate, ClSettings, ClSystems, ClUpdate, ResultTiming,
+};
 pub use profiling::{ClDiagnostics, ClTrace};
 pub use program::{BuildStatus, ClHeaders, ClProgram, programs_built};
 pub use queue::{ClQueue, ClSideQueue};
@@ -40,8 +42,8 @@ pub mod prelude {
     pub use crate::{
         ClBuffer, ClBuildOptions, ClCommand, ClContext, ClDeviceChanged, ClDeviceLost, ClError,
         ClEvent, ClImage, ClImageFormat, ClImageShape, ClKernel, ClOrder, ClPingPong, ClPlugin,
-        ClProgram, ClQueue, ClReadback, ClResult, ClRun, ClSampler, ClSettings, ClSideQueue,
-        ClStatus, ClTrace, ClUpdate, DeviceChoice, KernelArgs, LocalMemory, ResultTiming,
-        Simulated, WorkSize, opencl_available,
+        ClPostUpdate, ClProgram, ClQueue, ClReadback, ClResult, ClRun, ClSampler, ClSettings,
+        ClSideQueue, ClStatus, ClSystems, ClTrace, ClUpdate, DeviceChoice, KernelArgs, LocalMemory,
+        ResultTiming, Simulated, WorkSize, opencl_available, programs_built,
     };
 }

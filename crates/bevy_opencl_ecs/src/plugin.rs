@@ -69,6 +69,10 @@ pub struct ClUpdate;
 #[derive(ScheduleLabel, Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ClPostUpdate;
 
+/// Runs in place of [`ClUpdate`] while OpenCL is unavailable, as for a fallback on the CPU.
+#[derive(ScheduleLabel, Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ClFallback;
+
 /// The stages of [`ClPostUpdate`], in order.
 #[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ClSystems {
@@ -106,6 +110,7 @@ impl Plugin for ClPlugin {
             FrameEdge::End.intern(),
             ClUpdate.intern(),
             ClPostUpdate.intern(),
+            ClFallback.intern(),
         ] {
             app.edit_schedule(label, |schedule| {
                 schedule.set_executor(SingleThreadedExecutor::new());

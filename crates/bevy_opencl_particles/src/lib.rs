@@ -31,7 +31,7 @@ use bevy::{
     diagnostic::{Diagnostic, RegisterDiagnostic},
     prelude::*,
 };
-use bevy_opencl_ecs::{ClPostUpdate, ClSystems, any_or_just_gone, opencl_unavailable};
+use bevy_opencl_ecs::{ClFallback, ClPostUpdate, ClSystems, any_or_just_gone};
 pub use bevy_opencl_style::{
     AssetLink, Flipbook, ParticleBlend, ParticleFacing, ParticleGeometry, ParticleLighting,
     ParticleStyle,
@@ -86,7 +86,7 @@ impl Plugin for ClParticlesPlugin {
                 Last,
                 blueprint::follow_assets.run_if(on_message::<AssetEvent<ParticleEffect>>),
             )
-            .add_systems(Last, plan::idle.run_if(opencl_unavailable))
+            .add_systems(ClFallback, plan::idle)
             // Observers of a finished effect run after the step, and not in the middle of it.
             .add_systems(ClPostUpdate, step.chain_ignore_deferred().in_set(Step))
             .configure_sets(

@@ -1,4 +1,4 @@
-//! Particle physics on OpenCL: fluids, grains and n-body gravity, on a fixed step.
+//! Physics on OpenCL: rigid bodies, cloth, fluids, grains and n-body gravity, on a fixed step.
 //!
 //! It runs without a renderer; the `render` feature draws the particles.
 #![forbid(unsafe_code)]
@@ -20,8 +20,9 @@ pub use cloth::*;
 pub use envelope::SnapshotError;
 pub use matter::*;
 pub use nbody::{NBody, NBodyData, NBodySettings, NBodyState, PointMass};
+pub use program::PhysicsKernels;
 pub use rigid::*;
-pub use schedule::FollowPhysicsEntities;
+pub use schedule::{FollowPhysicsEntities, physics_restoring};
 
 /// The names that most users need.
 pub mod prelude {
@@ -37,11 +38,11 @@ pub mod prelude {
     pub use crate::{
         ColliderLoad, Fluid, Grains, Matter, MatterData, MatterFill, MatterFull, MatterNozzle,
         MatterProbe, MatterReading, MatterSaved, MatterSettings, MatterSimulation, MatterSnapshot,
-        NBody, NBodyData, NBodySettings, PointMass,
+        NBody, NBodyData, NBodySettings, PhysicsKernels, PointMass,
     };
 }
 
-/// Simulates fluids, grains and n-body gravity. Add it after `ClWorldPlugin`.
+/// Simulates rigid bodies, cloth, fluids, grains and n-body gravity. Add it after `ClWorldPlugin`.
 #[derive(Default)]
 pub struct ClPhysicsPlugin;
 

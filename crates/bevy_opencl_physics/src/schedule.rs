@@ -7,27 +7,26 @@ use bevy::{
 use bevy_opencl_ecs::{ClErrorKind, ClPostUpdate, ClQueue, ClSystems};
 use bevy_opencl_world::{FixedStepCollisions, SimClock, SimWorld};
 
-/// One fixed step. In it, [`SimWorld::add_step_to`] gives the colliders over phases 0 to 1.
-#[derive(ScheduleLabel, Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct PhysicsStep;
+use crate::{
+    BodySet, BodySimulation, ClothSimulation, ColliderLoad, GuestBody, MatterProbe,
+    MatterSimulation, NBody, SimJoint, SimRay,
+};
 
-/// A simulation's systems in one stage.
-#[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Turn(pub Stage, pub Domain);
-
-/// All but `Step` are in `ClPostUpdate`, once a frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// They are schedules because Bevy asks every run condition of a schedule, even in a set that is
+/// off, which a game with no physics would pay for.
+#[derive(ScheduleLabel, Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Stage {
     /// Follows entities, ahead of the colliders, which are gathered only if there are any by then.
     Follow,
     Begin,
-    /// In [`PhysicsStep`].
+    /// One fixed step. In it, [`SimWorld::add_step_to`] gives the colliders over phases 0 to 1.
     Step,
     End,
     Draw,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// A simulation's systems in a stage.
+#[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Domain {
     Bodies,
     Cloth,
@@ -40,36 +39,69 @@ pub(crate) enum Domain {
 #[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FollowPhysicsEntities;
 
-/// The frame's steps. None is taken while a simulation waits to be restored, or the others would
-/// run ahead of it.
-#[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Steps;
-
 /// How many of this frame's steps came before the one in hand.
 #[derive(Resource, Default)]
 pub(crate) struct NthStep(pub u32);
 
+/// It is there from the first frame that has any physics.
+#[derive(Resource)]
+struct InUse;
+
 pub(crate) fn plugin(app: &mut App) {
-    let turns = |stage| {
-        let turn = |domain| Turn(stage, domain);
-        (turn(Domain::Bodies), turn(Domain::Cloth), turn(Domain::Matter), turn(Domain::NBody))
-            .chain_ignore_deferred()
-    };
-    let frame = (turns(Stage::Begin), turns(Stage::End)).chain_ignore_deferred();
-    let steps = (take_steps.run_if(any_with_component::<FixedStepCollisions>))
-        .after_ignore_deferred(Turn(Stage::Begin, Domain::NBody))
-        .before_ignore_deferred(Turn(Stage::End, Domain::Bodies));
-    app.init_resource::<NthStep>()
-        .edit_schedule(PhysicsStep, |schedule| {
-            schedule.set_executor(SingleThreadedExecutor::new()).configure_sets(turns(Stage::Step));
-        })
-        .configure_sets(
-            ClPostUpdate,
-            turns(Stage::Follow).in_set(FollowPhysicsEntities).before(ClSystems::Prepare),
-        )
-        .configure_sets(ClPostUpdate, frame.in_set(ClSystems::Physics))
-        .configure_sets(ClPostUpdate, turns(Stage::Draw).in_set(ClSystems::Handoff))
-        .add_systems(ClPostUpdate, steps.in_set(Steps).in_set(ClSystems::Physics));
+    use Domain::*;
+    for stage in [Stage::Follow, Stage::Begin, Stage::Step, Stage::End, Stage::Draw] {
+        app.edit_schedule(stage, |schedule| {
+            let turns = (Bodies, Cloth, Matter, NBody).chain_ignore_deferred();
+            schedule.set_executor(SingleThreadedExecutor::new()).configure_sets(turns);
+        });
+    }
+    app.init_resource::<NthStep>().add_systems(
+        ClPostUpdate,
+        (
+            follow.in_set(FollowPhysicsEntities).before(ClSystems::Prepare),
+            simulate.in_set(ClSystems::Physics),
+            draw.after(ClSystems::Readback).before(ClSystems::Handoff),
+        ),
+    );
+}
+
+/// A run condition: true while a snapshot waits to take effect. No simulation steps meanwhile, or
+/// it would run ahead of that one.
+pub fn physics_restoring(world: &World) -> bool {
+    world.resource::<BodySimulation>().is_restoring()
+        || world.resource::<ClothSimulation>().is_restoring()
+        || world.resource::<MatterSimulation>().is_restoring()
+}
+
+type AnyPhysics = Or<(
+    With<FixedStepCollisions>,
+    Or<(With<BodySet>, With<SimJoint>, With<SimRay>)>,
+    Or<(With<MatterProbe>, With<ColliderLoad>, With<GuestBody>)>,
+    With<NBody>,
+)>;
+
+fn follow(world: &mut World, entities: &mut QueryState<(), AnyPhysics>) {
+    if !world.contains_resource::<InUse>() {
+        let has_errand = world.resource::<BodySimulation>().has_errand()
+            || world.resource::<ClothSimulation>().has_errand()
+            || world.resource::<MatterSimulation>().has_errand();
+        if !has_errand && entities.query(world).is_empty() {
+            return;
+        }
+        world.insert_resource(InUse);
+    }
+    world.run_schedule(Stage::Follow);
+}
+
+fn simulate(world: &mut World, stepped: &mut QueryState<(), With<FixedStepCollisions>>) -> Result {
+    if !world.contains_resource::<InUse>() {
+        return Ok(());
+    }
+    world.run_schedule(Stage::Begin);
+    let may_step = !(physics_restoring(world) || stepped.query(world).is_empty());
+    let outcome = if may_step { take_steps(world) } else { Ok(()) };
+    world.run_schedule(Stage::End);
+    outcome
 }
 
 fn take_steps(world: &mut World) -> Result {
@@ -79,9 +111,15 @@ fn take_steps(world: &mut World) -> Result {
         world.resource_scope(|world, mut colliders: Mut<SimWorld>| {
             colliders.open_step(&mut world.resource_mut(), nth, due)
         })?;
-        world.run_schedule(PhysicsStep);
+        world.run_schedule(Stage::Step);
     }
     Ok(())
+}
+
+fn draw(world: &mut World) {
+    if world.contains_resource::<InUse>() {
+        world.run_schedule(Stage::Draw);
+    }
 }
 
 /// Pipe a system into it.

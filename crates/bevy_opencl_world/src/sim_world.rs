@@ -117,11 +117,6 @@ impl SimWorld {
         [self.fields.edits, self.colliders[1].table.edits]
     }
 
-    /// Whether any force field kills.
-    pub fn has_kill_regions(&self) -> bool {
-        self.fields.rows.iter().any(PlacedField::kills)
-    }
-
     /// Whether any collider of the fixed steps is a heightfield or a mesh.
     pub fn has_sheets(&self) -> bool {
         let is_sheet =

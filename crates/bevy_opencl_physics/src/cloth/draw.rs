@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use bevy::{camera::visibility::NoFrustumCulling, prelude::*};
-use bevy_opencl_ecs::{ClErrorKind, ClPostUpdate, ClQueue, ClTable, any_or_just_gone};
+use bevy_opencl_ecs::{ClErrorKind, ClQueue, ClTable, any_or_just_gone};
 use bevy_opencl_render::{ClTransport, MeshSpan, MeshWriter};
 use bevy_opencl_world::SimClock;
 use bytemuck::{Pod, Zeroable};
@@ -16,7 +16,7 @@ use super::{
     simulation::Member,
     skin::Skin,
 };
-use crate::schedule::{Domain, Stage, Turn, report};
+use crate::schedule::{Domain, Stage, report};
 
 pub(super) fn plugin(app: &mut App) {
     let is_drawn = any_or_just_gone::<Cloth>.and_then(resource_exists::<ClTransport>);
@@ -27,10 +27,7 @@ pub(super) fn plugin(app: &mut App) {
         .add_observer(undress)
         // Any later, and the renderer would learn of the entity's new mesh before it has that.
         .add_systems(PreUpdate, dress.run_if(has_any))
-        .add_systems(
-            ClPostUpdate,
-            send.pipe(report).run_if(is_drawn).in_set(Turn(Stage::Draw, Domain::Cloth)),
-        );
+        .add_systems(Stage::Draw, send.pipe(report).run_if(is_drawn).in_set(Domain::Cloth));
 }
 
 #[derive(Component, Default)]

@@ -23,20 +23,23 @@ mod track;
 mod weld;
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClDeviceLost, ClPostUpdate, ClQueue};
+use bevy_opencl_ecs::{ClDeviceLost, ClQueue};
 pub use control::{ClothControl, ClothSettings};
 pub use download::ClothData;
 pub use materials::{Cloth, Rope, SimSoftBody};
 pub use pins::{ClothPin, ClothPins, PinnedPart};
+pub(crate) use program::Kernels;
 pub use saving::ClothSaved;
 pub use simulation::ClothSimulation;
 pub use snapshot::ClothSnapshot;
 
-use crate::schedule::{Domain, PhysicsStep, Stage, Turn, report};
+use crate::{
+    program::load_for,
+    schedule::{Domain, Stage, report},
+};
 
 pub(crate) fn plugin(app: &mut App) {
     program::plugin(app);
-    let turn = |stage| Turn(stage, Domain::Cloth);
     let begin = (
         simulation::follow_entities,
         store::repack,
@@ -45,35 +48,27 @@ pub(crate) fn plugin(app: &mut App) {
         rows::upload.pipe(report),
     );
     let end = (contacts::count_crowded.pipe(report), download::send, saving::save.pipe(report));
-    let end = end.chain_ignore_deferred().run_if(is_in_use);
-    let is_restored = |simulation: Res<ClothSimulation>| simulation.to_restore.is_none();
-    app.configure_sets(ClPostUpdate, crate::schedule::Steps.run_if(is_restored));
     app.init_resource::<ClothSettings>()
         .init_resource::<ClothSimulation>()
         .init_resource::<rows::Tables>()
         .add_observer(simulation::restart_if_reset)
         .add_observer(|_: On<ClDeviceLost>, mut tables: ResMut<rows::Tables>| *tables = default())
-        .add_observer(|_: On<Add, Cloth>, mut commands: Commands| {
-            commands.run_system_cached(program::load)
-        })
+        .add_observer(load_for::<Kernels, Cloth>)
         .add_systems(
-            ClPostUpdate,
-            (
-                begin.chain_ignore_deferred().run_if(is_in_use).in_set(turn(Stage::Begin)),
-                end.in_set(turn(Stage::End)),
-            ),
+            Stage::Begin,
+            begin.chain_ignore_deferred().run_if(is_in_use).in_set(Domain::Cloth),
         )
+        .add_systems(Stage::Step, step::step.pipe(report).run_if(is_running).in_set(Domain::Cloth))
         .add_systems(
-            PhysicsStep,
-            step::step.pipe(report).run_if(is_running).in_set(turn(Stage::Step)),
+            Stage::End,
+            end.chain_ignore_deferred().run_if(is_in_use).in_set(Domain::Cloth),
         );
     #[cfg(feature = "render")]
     draw::plugin(app);
 }
 
 fn is_in_use(entities: Query<(), With<Cloth>>, simulation: Res<ClothSimulation>) -> bool {
-    let has_errand = simulation.wants_saving || simulation.to_restore.is_some();
-    !entities.is_empty() || simulation.knows_any() || has_errand
+    !entities.is_empty() || simulation.knows_any() || simulation.has_errand()
 }
 
 fn is_running(

@@ -69,6 +69,14 @@ impl ClothSimulation {
         self.crowded
     }
 
+    pub(crate) fn is_restoring(&self) -> bool {
+        self.to_restore.is_some()
+    }
+
+    pub(crate) fn has_errand(&self) -> bool {
+        self.wants_saving || self.is_restoring()
+    }
+
     pub(super) fn knows_any(&self) -> bool {
         !self.sources.is_empty()
     }

@@ -21,7 +21,7 @@ mod step;
 mod store;
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClDeviceLost, ClPostUpdate, opencl_unavailable};
+use bevy_opencl_ecs::{ClDeviceLost, ClFallback};
 use bevy_opencl_world::SimClock;
 pub use control::{
     Matter, MatterData, MatterFill, MatterFull, MatterNozzle, MatterParticle, MatterSettings,
@@ -30,18 +30,22 @@ pub use guests::{GuestBody, GuestPart, GuestResponse, Twist};
 pub use loads::ColliderLoad;
 pub use materials::{Fluid, Grains};
 pub use probe::{MatterProbe, MatterReading};
+pub(crate) use program::Kernels;
 pub use saving::MatterSaved;
 pub use simulation::MatterSimulation;
 pub use snapshot::MatterSnapshot;
 
-use crate::schedule::{Domain, PhysicsStep, Stage, Turn, report};
+use crate::{
+    program::{load, load_for},
+    schedule::{Domain, Stage, report},
+};
 
 pub(crate) fn plugin(app: &mut App) {
     program::plugin(app);
     let has_steps = |clock: Res<SimClock>| clock.steps_due() > 0;
-    let wants_restoring = |simulation: Res<MatterSimulation>| simulation.to_restore.is_some();
+    let wants_restoring = |simulation: Res<MatterSimulation>| simulation.is_restoring();
     let entities = (
-        program::load,
+        load::<Kernels>,
         simulation::follow_entities,
         guests::widen_bounds,
         (saving::restore.pipe(report), ApplyDeferred).chain().run_if(wants_restoring),
@@ -61,8 +65,6 @@ pub(crate) fn plugin(app: &mut App) {
         saving::save.pipe(report),
         simulation::publish_counts,
     );
-    let is_restored = |simulation: Res<MatterSimulation>| simulation.to_restore.is_none();
-    app.configure_sets(ClPostUpdate, crate::schedule::Steps.run_if(is_restored));
     app.init_resource::<MatterSettings>()
         .init_resource::<MatterSimulation>()
         .init_resource::<guests::Guests>()
@@ -72,29 +74,20 @@ pub(crate) fn plugin(app: &mut App) {
         .init_resource::<step::Tables>()
         .add_observer(simulation::empty_if_reset)
         .add_observer(|_: On<ClDeviceLost>, mut tables: ResMut<step::Tables>| *tables = default())
-        .add_observer(|_: On<Add, Matter>, mut commands: Commands| {
-            commands.run_system_cached(program::load)
-        })
-        .add_systems(Last, orders::drop_requests.run_if(opencl_unavailable))
+        .add_observer(load_for::<Kernels, (Matter, MatterProbe, ColliderLoad)>)
+        .add_systems(ClFallback, orders::drop_requests)
         .add_systems(
-            ClPostUpdate,
-            entities
-                .chain_ignore_deferred()
-                .run_if(is_in_use)
-                .in_set(Turn(Stage::Follow, Domain::Matter)),
+            Stage::Follow,
+            entities.chain_ignore_deferred().run_if(is_in_use).in_set(Domain::Matter),
         )
         .add_systems(
-            ClPostUpdate,
-            (begin.chain_ignore_deferred().run_if(is_in_use), open_guests)
-                .in_set(Turn(Stage::Begin, Domain::Matter)),
+            Stage::Begin,
+            (begin.chain_ignore_deferred().run_if(is_in_use), open_guests).in_set(Domain::Matter),
         )
+        .add_systems(Stage::Step, step::step.run_if(is_running).in_set(Domain::Matter))
         .add_systems(
-            PhysicsStep,
-            step::step.run_if(is_running).in_set(Turn(Stage::Step, Domain::Matter)),
-        )
-        .add_systems(
-            ClPostUpdate,
-            end.chain_ignore_deferred().run_if(is_in_use).in_set(Turn(Stage::End, Domain::Matter)),
+            Stage::End,
+            end.chain_ignore_deferred().run_if(is_in_use).in_set(Domain::Matter),
         );
     #[cfg(feature = "render")]
     {
@@ -104,8 +97,8 @@ pub(crate) fn plugin(app: &mut App) {
         app.register_required_components::<Matter, DrawsParticles>()
             .register_required_components::<Matter, LoadedStyle>()
             .add_systems(
-                ClPostUpdate,
-                draw::send.pipe(report).run_if(is_drawn).in_set(Turn(Stage::Draw, Domain::Matter)),
+                Stage::Draw,
+                draw::send.pipe(report).run_if(is_drawn).in_set(Domain::Matter),
             );
     }
 }
@@ -114,6 +107,5 @@ fn is_in_use(
     entities: Query<(), Or<(With<Matter>, With<MatterProbe>, With<ColliderLoad>)>>,
     simulation: Res<MatterSimulation>,
 ) -> bool {
-    let has_errand = simulation.wants_saving || simulation.to_restore.is_some();
-    !entities.is_empty() || !simulation.slot_of.is_empty() || has_errand
+    !entities.is_empty() || !simulation.slot_of.is_empty() || simulation.has_errand()
 }

@@ -1,7 +1,7 @@
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClProgram, ClQueue, algorithms::GridCells};
+use bevy_opencl_ecs::{ClCommand, runtime::Error};
 
-use crate::program::{LazyProgram, add_headers};
+use crate::program::{LazyProgram, Source, add_headers, grid_algorithms};
 
 pub(super) fn plugin(app: &mut App) {
     add_headers!(
@@ -22,16 +22,16 @@ pub(super) fn plugin(app: &mut App) {
     );
 }
 
-#[derive(Resource, Default, Deref)]
-pub(super) struct Program(LazyProgram);
+pub(super) type Program = LazyProgram<Kernels>;
 
-pub(super) fn load(
-    mut program: ResMut<Program>,
-    mut programs: ResMut<Assets<ClProgram>>,
-    mut queue: ResMut<ClQueue>,
-) {
-    if program.0.load(&mut programs, "bevy_opencl/matter.cl", include_str!("kernels/matter.cl")) {
-        let sort = GridCells::new(2).and_then(|cells| cells.sort(2, GridCells::key_count(2)));
-        sort.into_iter().for_each(|sort| queue.warm_up(sort));
+#[derive(Default)]
+pub(crate) struct Kernels;
+
+impl Source for Kernels {
+    const NAME: &str = "bevy_opencl/matter.cl";
+    const TEXT: &str = include_str!("kernels/matter.cl");
+
+    fn algorithms() -> Vec<Result<ClCommand, Error>> {
+        grid_algorithms()
     }
 }

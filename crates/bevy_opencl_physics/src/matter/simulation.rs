@@ -67,6 +67,14 @@ impl MatterSimulation {
         self.pace.tallies.arrived().next_back().map_or(0, |tally| tally.crowded)
     }
 
+    pub(crate) fn is_restoring(&self) -> bool {
+        self.to_restore.is_some()
+    }
+
+    pub(crate) fn has_errand(&self) -> bool {
+        self.wants_saving || self.is_restoring()
+    }
+
     /// The places in the buffers that are in use. Some may be empty.
     pub(super) fn len(&self) -> u32 {
         self.slots.iter().map(|slot| slot.count).sum()

@@ -1,7 +1,7 @@
 //! Hands the bodies to the renderer, between their last two steps.
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClPostUpdate, ClQueue, KernelArgs, any_or_just_gone};
+use bevy_opencl_ecs::{ClQueue, KernelArgs, any_or_just_gone};
 use bevy_opencl_render::{
     ClTransport, DrawsParticles, LoadedStyle, ParticleCloud, ParticleWriter, RecordLayout,
 };
@@ -9,14 +9,14 @@ use bevy_opencl_style::{ParticleFacing, ParticleStyle};
 use bevy_opencl_world::SimClock;
 
 use super::{NBody, program::Program};
-use crate::schedule::{Domain, Stage, Turn};
+use crate::schedule::{Domain, Stage};
 
 pub(super) fn plugin(app: &mut App) {
     let is_drawn = any_or_just_gone::<NBody>.and_then(resource_exists::<ClTransport>);
     app.register_required_components::<NBody, DrawsParticles>()
         .register_required_components::<NBody, ParticleStyle>()
         .register_required_components::<NBody, LoadedStyle>()
-        .add_systems(ClPostUpdate, send.run_if(is_drawn).in_set(Turn(Stage::Draw, Domain::NBody)));
+        .add_systems(Stage::Draw, send.run_if(is_drawn).in_set(Domain::NBody));
 }
 
 fn send(

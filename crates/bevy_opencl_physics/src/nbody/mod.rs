@@ -8,18 +8,22 @@ mod settings;
 mod step;
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClDeviceLost, ClPostUpdate};
+use bevy_opencl_ecs::ClDeviceLost;
 pub use bodies::{NBody, NBodyData, NBodyState, PointMass};
+pub(crate) use program::Kernels;
 pub use settings::NBodySettings;
 
-use crate::schedule::{Domain, Stage, Turn};
+use crate::{
+    program::load_for,
+    schedule::{Domain, Stage},
+};
 
 pub(crate) fn plugin(app: &mut App) {
     let step = step::step.run_if(any_with_component::<NBody>);
     app.init_resource::<program::Program>()
-        .add_observer(program::load)
+        .add_observer(load_for::<Kernels, NBody>)
         .add_observer(empty_if_reset)
-        .add_systems(ClPostUpdate, step.in_set(Turn(Stage::End, Domain::NBody)));
+        .add_systems(Stage::End, step.in_set(Domain::NBody));
     #[cfg(feature = "render")]
     app.add_plugins(draw::plugin);
 }

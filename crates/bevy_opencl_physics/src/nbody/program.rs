@@ -1,24 +1,25 @@
 //! The kernels, which are built when the first system appears.
 
-use bevy::prelude::*;
-use bevy_opencl_ecs::{ClErrorKind, ClProgram, ClQueue, KernelArgs};
+use bevy_opencl_ecs::{ClCommand, ClErrorKind, ClQueue, KernelArgs, runtime::Error};
 
-use super::NBody;
-use crate::program::LazyProgram;
+use crate::program::{LazyProgram, Source};
 
 /// These match `nbody.cl`.
 pub(super) const GROUP: usize = 128;
 pub(super) const BLOCK: usize = 8 * GROUP;
 
-#[derive(Resource, Default, Deref)]
-pub(super) struct Program(LazyProgram);
+pub(super) type Program = LazyProgram<Kernels>;
 
-pub(super) fn load(
-    _: On<Add, NBody>,
-    mut program: ResMut<Program>,
-    mut programs: ResMut<Assets<ClProgram>>,
-) {
-    program.0.load(&mut programs, "bevy_opencl/nbody.cl", include_str!("nbody.cl"));
+#[derive(Default)]
+pub(crate) struct Kernels;
+
+impl Source for Kernels {
+    const NAME: &str = "bevy_opencl/nbody.cl";
+    const TEXT: &str = include_str!("nbody.cl");
+
+    fn algorithms() -> Vec<Result<ClCommand, Error>> {
+        Vec::new()
+    }
 }
 
 impl Program {

@@ -1,15 +1,9 @@
 //! What a game says a rigid body is.
 
-use std::{
-    ops::RangeInclusive,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-};
+use std::{ops::RangeInclusive, sync::Arc};
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::ClErrorKind;
+use bevy_opencl_ecs::{ClErrorKind, SpawnOrder};
 use bevy_opencl_world::{FixedStepCollisions, SimCollider, SimHull, SimLayers, SimSurface};
 
 use super::{BodyControl, BodyState, follow::Tracked};
@@ -22,7 +16,7 @@ use super::{BodyControl, BodyState, follow::Tracked};
 #[derive(Component, Reflect, Clone, Debug, PartialEq)]
 #[reflect(Component, Clone, Debug, PartialEq)]
 #[require(Transform, SimLayers, SimSurface, FixedStepCollisions)]
-#[require(BodyControl, BodyState, Tracked, Serial)]
+#[require(BodyControl, BodyState, Tracked, SpawnOrder)]
 pub struct SimBody {
     /// It gives the centre of mass and the inertia too.
     pub shape: BodyShape,
@@ -131,17 +125,5 @@ impl BodySettings {
     pub(super) fn validate(&self) -> Result<(), ClErrorKind> {
         let is_usable = self.substeps.is_none_or(|it| Self::SUBSTEPS.contains(&it));
         ClErrorKind::require(is_usable, "BodySettings.substeps", "from 1 to 256", self.substeps)
-    }
-}
-
-/// The order in which entities were spawned, which their ids do not give.
-#[derive(Component, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[component(clone_behavior = Ignore)]
-pub(super) struct Serial(u64);
-
-impl Default for Serial {
-    fn default() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
 }

@@ -4,7 +4,7 @@ use bevy::{ecs::system::SystemParam, prelude::*};
 use bevy_opencl_ecs::{ClErrorKind, ClQueue, KernelArgs};
 use bevy_opencl_world::{SimClock, SimWorld};
 
-use super::{BodySimulation, simulation::Program, store::Store, tree::Span};
+use super::{BodySimulation, program::Program, store::Store, tree::Span};
 use crate::schedule::Domain;
 
 /// It matches `state.clh`.

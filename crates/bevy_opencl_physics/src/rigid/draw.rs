@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClBuffer, ClErrorKind, ClPostUpdate, ClTable, any_or_just_gone};
+use bevy_opencl_ecs::{ClBuffer, ClErrorKind, ClTable, any_or_just_gone};
 use bevy_opencl_render::{
     ClTransport, DrawsParticles, LoadedStyle, ParticleCloud, ParticleWriter, RecordLayout,
 };
 use bevy_opencl_style::{ParticleBlend, ParticleGeometry, ParticleLighting, ParticleStyle};
 
 use super::{BodySet, BodyShape, meshes::meshes_of, step::Stepper};
-use crate::schedule::{Domain, Stage, Turn, report};
+use crate::schedule::{Domain, Stage, report};
 
 impl BodySet {
     /// How a set is drawn: solid, lit and casting shadows. For another look, put a changed copy on
@@ -71,12 +71,12 @@ struct Slots {
 
 pub(super) fn plugin(app: &mut App) {
     let is_drawn = any_or_just_gone::<BodySet>.and_then(resource_exists::<ClTransport>);
-    let send = send.pipe(report).run_if(is_drawn).in_set(Turn(Stage::Draw, Domain::Bodies));
+    let send = send.pipe(report).run_if(is_drawn).in_set(Domain::Bodies);
     app.register_required_components::<BodySet, DrawsParticles>()
         .register_required_components::<BodySet, LoadedStyle>()
         .register_required_components::<BodySet, PartStyles>()
         .register_required_components::<BodySet, Slots>()
-        .add_systems(ClPostUpdate, send);
+        .add_systems(Stage::Draw, send);
 }
 
 /// A set's clouds among a frame's.

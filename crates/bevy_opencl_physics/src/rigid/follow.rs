@@ -4,12 +4,11 @@ use bevy::{
     ecs::{entity_disabling::Disabled, query::QueryData, system::SystemParam},
     prelude::*,
 };
-use bevy_opencl_ecs::{ClContext, ClErrorKind, ClQueue};
+use bevy_opencl_ecs::{ClContext, ClErrorKind, ClQueue, SpawnOrder};
 use bevy_opencl_world::{Placements, SimLayers, SimSurface, SimWorld, pose_of};
 
 use super::{
     BodyContacts, BodyControl, BodySet, BodySimulation, BodySpawn, SimBody,
-    body::Serial,
     design::{Design, NONE, Recipe},
     roster::{Member, Owner},
 };
@@ -37,7 +36,7 @@ pub(super) fn changed_parts(before: &Transform, now: &Transform, has_parent: boo
 #[query_data(mutable)]
 pub(super) struct Followed {
     pub entity: Entity,
-    pub serial: &'static Serial,
+    pub serial: &'static SpawnOrder,
     pub body: Ref<'static, SimBody>,
     layers: Ref<'static, SimLayers>,
     surface: Ref<'static, SimSurface>,

@@ -3,12 +3,10 @@
 use std::f32::consts::{PI, TAU};
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::ClErrorKind;
+use bevy_opencl_ecs::{ClErrorKind, SpawnOrder};
 use bevy_opencl_world::MAX_MAGNITUDE;
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
-
-use super::body::Serial;
 
 /// Joins a [`SimBody`](super::SimBody) entity to another, or to the world. Put it on any entity.
 ///
@@ -16,7 +14,7 @@ use super::body::Serial;
 /// can change at any time.
 #[derive(Component, Reflect, Clone, Debug, PartialEq)]
 #[reflect(Component, Clone, Debug, PartialEq)]
-#[require(Serial, Anchored)]
+#[require(SpawnOrder, Anchored)]
 pub struct SimJoint {
     #[entities]
     pub(super) first: Entity,

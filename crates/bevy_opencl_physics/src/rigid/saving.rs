@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use bevy::{ecs::entity_disabling::Disabled, prelude::*};
-use bevy_opencl_ecs::{ClErrorKind, runtime::UntypedBuffer};
+use bevy_opencl_ecs::{ClErrorKind, SpawnOrder, runtime::UntypedBuffer};
 use bytemuck::pod_collect_to_vec;
 
 use super::{
     BodySet, BodySimulation, BodySnapshot, SimJoint, SimJointBroken,
-    body::Serial,
     design::NONE,
     follow::{Followed, Follower, Tracked},
     joint::Anchored,
@@ -40,7 +39,8 @@ impl BodySimulation {
     }
 }
 
-type Identities<'w, 's> = Query<'w, 's, (&'static Serial, Option<&'static Name>), Allow<Disabled>>;
+type Identities<'w, 's> =
+    Query<'w, 's, (&'static SpawnOrder, Option<&'static Name>), Allow<Disabled>>;
 
 fn in_order<T>(items: impl Iterator<Item = (Entity, T)>, identities: &Identities) -> Vec<Saved<T>> {
     let mut items = Vec::from_iter(

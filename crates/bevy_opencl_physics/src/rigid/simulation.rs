@@ -1,14 +1,17 @@
 //! The host's record of all rigid bodies.
 
-use bevy::{ecs::entity::EntityHashSet, prelude::*};
-use bevy_opencl_ecs::{ClBuffer, ClDeviceLost, ClProgram, ClQueue, ClTable, algorithms};
+use bevy::{
+    ecs::{entity::EntityHashSet, entity_disabling::Disabled},
+    prelude::*,
+};
+use bevy_opencl_ecs::{ClDeviceLost, ClTable};
 use bevy_opencl_world::SimWorld;
 
 use super::{
     BodySettings, BodySnapshot, SimBody, SimJoint, design::Hulls, joints::Joints, roster::Roster,
     store::Store, tally::Tally,
 };
-use crate::{lagged::Lagged, program::LazyProgram};
+use crate::lagged::Lagged;
 
 /// The state of all rigid bodies.
 #[derive(Resource, Default)]
@@ -86,6 +89,14 @@ impl BodySimulation {
         self.latest().map_or(0, |tally| tally.crowded + tally.pairs.saturating_sub(tally.capacity))
     }
 
+    pub(crate) fn is_restoring(&self) -> bool {
+        self.to_restore.is_some()
+    }
+
+    pub(crate) fn has_errand(&self) -> bool {
+        self.wants_saving || self.is_restoring()
+    }
+
     pub(super) fn latest(&self) -> Option<&Tally> {
         self.tallies.arrived().next_back()
     }
@@ -116,32 +127,15 @@ impl BodySimulation {
     }
 }
 
-#[derive(Resource, Default, Deref)]
-pub(super) struct Program(LazyProgram);
-
-pub(super) fn load(
-    mut program: ResMut<Program>,
-    mut programs: ResMut<Assets<ClProgram>>,
-    mut queue: ResMut<ClQueue>,
-) {
-    if program.0.load(&mut programs, "bevy_opencl/rigid.cl", include_str!("kernels/rigid.cl")) {
-        let (keys, order) = (ClBuffer::<u64>::zeroed(2), ClBuffer::<u32>::zeroed(2));
-        let scan = algorithms::scan(&order, algorithms::Combine::Sum, &order);
-        [algorithms::sort_pairs(&keys, &order), scan]
-            .into_iter()
-            .flatten()
-            .for_each(|it| queue.warm_up(it));
-    }
-}
-
 /// Bodies that are entities start again from their transforms. Sets are emptied.
 pub(super) fn start_again_if_reset(
     lost: On<ClDeviceLost>,
     (mut simulation, mut world): (ResMut<BodySimulation>, ResMut<SimWorld>),
-    (bodies, joints): (Query<&mut SimBody>, Query<&mut SimJoint>),
+    (bodies, joints): (Query<&mut SimBody, Allow<Disabled>>, Query<&mut SimJoint, Allow<Disabled>>),
 ) {
     simulation.hulls.forget_upload();
-    if simulation.store.as_ref().is_some_and(|store| lost.was_reset(&store.bodies)) {
+    let store = simulation.store.as_ref().or(simulation.parked.as_ref());
+    if store.is_some_and(|store| lost.was_reset(&store.bodies)) {
         simulation.reset(&mut world);
         bodies.into_iter().for_each(|mut body| body.set_changed());
         joints.into_iter().for_each(|mut joint| joint.set_changed());

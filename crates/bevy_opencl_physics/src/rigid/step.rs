@@ -12,7 +12,7 @@ use super::{
     coupling::Coupled,
     design::NONE,
     joints::mark_broken,
-    simulation::Program,
+    program::Program,
     store::{Contacts, RUN, Store, usual_pairs},
     tally::{TALLY_WORDS, Tally, set_bits},
     touches::Touches,
@@ -156,7 +156,7 @@ impl Stepper<'_, '_> {
         count: u32,
         args: &KernelArgs,
     ) -> Result<(), ClErrorKind> {
-        if count == 0 { Ok(()) } else { self.program.launch(&mut self.queue, name, count, args) }
+        self.program.launch(&mut self.queue, name, count, args)
     }
 
     fn launch_in_world(

@@ -5,6 +5,7 @@ use bevy_opencl_ecs::{ClBuffer, ClCommand, ClContext, ClErrorKind, ClQueue, Kern
 use bytemuck::{Pod, Zeroable};
 
 use super::{coupling::COUPLED_SIMULATIONS, design::Design, joint::DeviceJoint};
+use crate::program::PUSH_WORDS;
 
 /// Of `Vec4`s, for each pair.
 pub(super) const MANIFOLD_ROWS: usize = 10;
@@ -96,7 +97,7 @@ impl Store {
             starts: context.buffer(len)?,
             notes: context.buffer(NOTED_PAIRS * len)?,
             boxes: context.buffer(len)?,
-            pushes: context.buffer(16 * len)?,
+            pushes: context.buffer(PUSH_WORDS * len)?,
             yields: context.buffer(len)?,
             sorted: 0,
         })

@@ -4,7 +4,7 @@ use bevy::prelude::*;
 use bevy_opencl_ecs::{ClBuffer, ClErrorKind, ClQueue, KernelArgs, algorithms::sort_pairs};
 use bevy_opencl_world::{BodyColliders, SimWorld};
 
-use super::{BodySimulation, simulation::Program};
+use super::{BodySimulation, program::Program};
 
 /// These match `tree.clh`.
 const FIT_LEVELS: u32 = 4;

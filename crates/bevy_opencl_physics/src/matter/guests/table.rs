@@ -9,11 +9,10 @@ use super::{
     GuestBody, GuestPart, Twist,
     body::{News, Ticket},
 };
-use crate::{MatterSimulation, program::LazyProgram, replies::Replies};
+use crate::{MatterSimulation, matter::program::Program, program::PUSH_WORDS, replies::Replies};
 
-/// These match `guests.clh` and `pushes.clh`.
+/// It matches `guests.clh`.
 const IDLE_STEPS: u32 = 24;
-const PUSH_WORDS: usize = 16;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -162,7 +161,7 @@ impl Guests {
 
     pub fn open_step(
         &mut self,
-        (program, queue): (&LazyProgram, &mut ClQueue),
+        (program, queue): (&Program, &mut ClQueue),
         (world, clock): (&SimWorld, &SimClock),
     ) -> Result<(), ClErrorKind> {
         if self.is_empty() {
@@ -182,7 +181,7 @@ impl Guests {
     /// After the substep between the `phases` of a step that has this `duration`.
     pub fn give_way(
         &self,
-        (program, queue): (&LazyProgram, &mut ClQueue),
+        (program, queue): (&Program, &mut ClQueue),
         phases: Vec2,
         duration: f32,
     ) -> Result<(), ClErrorKind> {
