@@ -16,6 +16,8 @@ pub use bevy_opencl_world as world;
 
 /// The names that most users need.
 pub mod prelude {
+    #[cfg(feature = "avian")]
+    pub use bevy_opencl_avian::prelude::*;
     pub use bevy_opencl_ecs::prelude::*;
     #[cfg(feature = "particles")]
     pub use bevy_opencl_particles::prelude::*;

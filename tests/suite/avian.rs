@@ -9,8 +9,8 @@ use std::{
 
 use avian3d::prelude::*;
 use bevy::{ecs::entity_disabling::Disabled, prelude::*, time::TimeUpdateStrategy};
-use bevy_opencl::{prelude::*, wait_for_device, world::ColliderOwner};
-use harness::{ClothLab, MatterLab, Stepping};
+use bevy_opencl::{physics::physics_was_held, prelude::*, wait_for_device, world::ColliderOwner};
+use harness::{ClothLab, FRAME, MatterLab, Stepping};
 
 use crate::{basin::*, flotation::*, support::*};
 
@@ -306,18 +306,78 @@ fn every_guest_kernel_runs() {
 }
 
 #[test]
-fn with_results_in_the_same_frame_floating_repeats_bit_for_bit() {
-    let run = || {
+fn floating_repeats_bit_for_bit_while_results_are_on_time() {
+    let run = |results| {
         let mut app = avian_app();
-        app.world_mut().resource_mut::<ClSettings>().results = ResultTiming::SameFrame;
+        app.world_mut().resource_mut::<ClSettings>().results = results;
         fill_tank(&mut app, Fluid::water(), POOL);
         let raft = app.spawn(dynamic(RAFT, 500.0, above(POOL, 0.12)));
-        (0..60).for_each(|_| app.update());
+        app.settle().unwrap();
+        for _ in 0..60 {
+            if results == ResultTiming::SameFrame { app.update() } else { app.step() }
+        }
         *app.component::<Transform>(raft)
     };
-    let pose = run();
+    let pose = run(ResultTiming::SameFrame);
     assert_below(0.0, pose.translation.y);
-    assert_eq!(run(), pose);
+    assert_eq!([ResultTiming::SameFrame, ResultTiming::NextFrame].map(run), [pose; 2]);
+}
+
+#[test]
+fn a_snapshot_of_a_splash_goes_on_bit_for_bit_here_and_in_a_new_app() {
+    let new_pool = |bodies: &[(&'static str, f32)]| {
+        let mut app = avian_app();
+        app.insert_resource(Time::<Fixed>::from_duration(FRAME));
+        app.tank(Vec3::ZERO, POOL);
+        let spawn = |&(name, x): &(&'static str, f32)| {
+            let place = Transform::from_xyz(x, POOL.y + 0.25, 0.3).looking_to(Vec3::ONE, Vec3::Y);
+            app.spawn((dynamic(Cuboid::from_length(0.15), 400.0, place), Name::new(name)))
+        };
+        let bodies = Vec::from_iter(bodies.iter().map(spawn));
+        (app, bodies)
+    };
+    let state = |app: &mut App, body| {
+        (*app.component::<Position>(body), *app.component::<AngularVelocity>(body))
+    };
+    let (mut app, bodies) = new_pool(&[("left", 0.18), ("right", 0.5)]);
+    app.fill_box(Fluid::water(), Vec3::ZERO, POOL);
+    app.settle().unwrap();
+    app.steps(15);
+    let (matter, avian) = (app.inbox::<MatterSaved>(), app.inbox::<AvianSaved>());
+    simulation(&mut app).save();
+    app.world_mut().resource_mut::<AvianSimulation>().save();
+    app.steps(1 + 30);
+    let expected = state(&mut app, bodies[0]);
+    assert_below(POOL.y / 2.0, expected.0.y);
+    let (matter, avian) = (matter.take().remove(0).0, avian.take().remove(0).0);
+
+    let stored = GuestSnapshot::from_bytes(&avian.to_bytes()).unwrap();
+    let (other, others) = new_pool(&[("right", 0.1), ("left", 0.4)]);
+    for (mut app, body, avian) in [(app, bodies[0], avian), (other, others[1], stored)] {
+        simulation(&mut app).restore(matter.clone());
+        app.world_mut().resource_mut::<AvianSimulation>().restore(avian);
+        app.steps(1);
+        app.step_until(|app| !physics_was_held(app.world()));
+        app.steps(29);
+        assert_eq!(state(&mut app, body), expected);
+        assert_eq!(app.take_errors(), []);
+    }
+}
+
+#[test]
+fn a_stored_snapshot_of_format_1_moves_a_sleeper_and_counts_what_no_entity_takes() {
+    let mut app = weightless_avian_app();
+    let body = app.spawn(dynamic(RAFT, 400.0, Transform::from_xyz(9.0, 9.0, 9.0)));
+    app.world_mut().entity_mut(body).insert(Name::new("right"));
+    app.step_until(|app| app.world().entity(body).contains::<Sleeping>());
+    let snapshot = GuestSnapshot::from_bytes(include_bytes!("format_1.guests")).unwrap();
+    app.world_mut().resource_mut::<AvianSimulation>().restore(snapshot);
+    app.steps(3);
+    app.expect_error(&["GuestSnapshot", "1 bodies"]);
+    assert_below(
+        app.component::<Transform>(body).translation.distance(vec3(0.5, POOL.y, 0.3)),
+        0.2,
+    );
 }
 
 #[test]
@@ -331,5 +391,18 @@ fn our_bodies_and_ropes_rest_on_avians_colliders() {
     assert_near(app.component::<BodyState>(body).position.y, 0.75, 0.01);
     for place in &app.step_and_read_cloths(&[rope])[0].positions {
         assert_near(place.y, 0.55, 0.02);
+    }
+}
+
+#[test]
+fn despawned_colliders_leave_avians_trees_though_its_plugins_come_after_ours() {
+    let mut app = avian_app();
+    for _ in 0..3 {
+        let bodies = [(); 5].map(|()| app.spawn((RigidBody::Static, Collider::sphere(1.0))));
+        app.steps(3);
+        bodies.into_iter().for_each(|body| assert!(app.world_mut().despawn(body)));
+        app.steps(3);
+        let trees = app.world().resource::<avian3d::collider_tree::ColliderTrees>();
+        assert_eq!(trees.iter_trees().map(|tree| tree.proxies.len()).sum::<usize>(), 0);
     }
 }

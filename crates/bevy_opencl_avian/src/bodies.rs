@@ -8,7 +8,6 @@ use avian3d::{
     prelude::*,
 };
 use bevy::prelude::*;
-use bevy_opencl_ecs::ClPostUpdate;
 use bevy_opencl_physics::{GuestBody, GuestResponse, Matter, Twist};
 
 /// In metres and radians. Less is the rounding of a pose that has been through a `Transform`.
@@ -23,18 +22,18 @@ pub(crate) struct Followed {
     pub has_jumped: bool,
 }
 
+impl Followed {
+    pub fn at(pose: Isometry3d) -> Self {
+        Self { pose: Some((pose.translation.into(), pose.rotation)), has_jumped: false }
+    }
+}
+
 pub(crate) fn plugin(app: &mut App) {
     let steps = (
         push.before(PhysicsStepSystems::First),
         (note_poses, measure.run_if(any_with_component::<Matter>)).after(PhysicsStepSystems::Last),
     );
-    let is_stopped = |time: Option<Res<Time<Physics>>>| {
-        time.is_some_and(|time| time.is_paused() || time.relative_speed() == 0.0)
-    };
-    app.add_systems(PhysicsSchedule, steps.ambiguous_with_all()).add_systems(
-        ClPostUpdate,
-        hold_still.run_if(is_stopped).before_ignore_deferred(crate::follow_gravity),
-    );
+    app.add_systems(PhysicsSchedule, steps.ambiguous_with_all());
 }
 
 fn push(
@@ -101,6 +100,11 @@ fn measure(
     }
 }
 
-fn hold_still(guests: Query<&mut GuestBody, With<Followed>>) {
-    guests.into_iter().for_each(|mut guest| *guest = default());
+pub(crate) fn hold_still(
+    guests: Query<&mut GuestBody, With<Followed>>,
+    time: Option<Res<Time<Physics>>>,
+) {
+    if time.is_some_and(|time| time.is_paused() || time.relative_speed() == 0.0) {
+        guests.into_iter().for_each(|mut guest| *guest = default());
+    }
 }

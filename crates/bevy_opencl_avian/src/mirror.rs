@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use avian3d::{parry::shape::SharedShape, physics_transform::PhysicsTransformConfig, prelude::*};
 use bevy::{
-    ecs::{entity::EntityHashMap, entity_disabling::Disabled, system::SystemParam},
+    ecs::{
+        entity::{EntityHashMap, EntityHashSet},
+        entity_disabling::Disabled,
+        system::SystemParam,
+    },
     platform::collections::HashMap,
     prelude::*,
 };
@@ -27,6 +31,8 @@ pub(crate) struct Mirrors {
     stale: Vec<Entity>,
     /// Colliders whose parts are new.
     pub unplaced: Vec<Entity>,
+    /// Those whose bodies a snapshot has moved, which their transforms do not show yet.
+    pub restored: EntityHashSet,
 }
 
 #[derive(Default)]
@@ -43,10 +49,14 @@ type Inherited = (Friction, Restitution, SimSurface, SimLayers);
 type Switches = (Sensor, ColliderDisabled, Disabled, SimCollider, ColliderOf, RigidBody);
 
 pub(crate) fn plugin(app: &mut App) {
-    app.init_resource::<Mirrors>()
-        .add_observer(note::<Insert, Switches>)
-        .add_observer(note::<Remove, (Collider, Switches, Inherited)>)
-        .add_systems(ClFallback, thin_out);
+    app.init_resource::<Mirrors>().add_systems(ClFallback, thin_out);
+}
+
+/// Call it once Avian's plugins are built. It registers components, and their order is that of
+/// Avian's observers at a despawn: with `ColliderOf` ahead of `Collider`, its trees leak.
+pub(crate) fn observe(app: &mut App) {
+    app.add_observer(note::<Insert, Switches>)
+        .add_observer(note::<Remove, (Collider, Switches, Inherited)>);
 }
 
 /// Without OpenCL they would pile up. Those that have parts still matter if a device comes.
@@ -67,8 +77,10 @@ fn note<E: EntityEvent, B: Bundle>(
     }
 }
 
-pub(crate) fn is_in_use(mirrors: Res<Mirrors>, colliders: Query<(), With<Collider>>) -> bool {
-    !(mirrors.stale.is_empty() && colliders.is_empty())
+impl Mirrors {
+    pub fn are_stale(&self) -> bool {
+        !self.stale.is_empty()
+    }
 }
 
 #[derive(SystemParam)]

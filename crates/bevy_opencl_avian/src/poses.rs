@@ -24,15 +24,17 @@ pub(crate) struct Body {
 }
 
 impl BodyItem<'_, '_> {
-    /// Where it will be `lead` seconds after Avian's last step, if Avian is what moves it. Its
-    /// `Transform` moves in jerks, as a frame has more or fewer of those steps.
-    fn pose_after(&self, lead: f32) -> Option<Isometry3d> {
+    fn is_moved_by_avian(&self) -> bool {
         let has_velocity = self.velocity.0 != Vec3::ZERO || self.spin.0 != Vec3::ZERO;
-        (self.is_awake && (self.kind.is_dynamic() || has_velocity)).then(|| {
-            let rotation = Quat::from_scaled_axis(self.spin.0 * lead) * self.rotation.0;
-            let center = self.position.0 + self.rotation.0 * self.center.0 + self.velocity.0 * lead;
-            Isometry3d::new(center - rotation * self.center.0, rotation)
-        })
+        self.is_awake && (self.kind.is_dynamic() || has_velocity)
+    }
+
+    /// Where it will be `lead` seconds after Avian's last step. Its `Transform` moves in jerks, as a
+    /// frame has more or fewer of those steps.
+    fn pose_after(&self, lead: f32) -> Isometry3d {
+        let rotation = Quat::from_scaled_axis(self.spin.0 * lead) * self.rotation.0;
+        let center = self.position.0 + self.rotation.0 * self.center.0 + self.velocity.0 * lead;
+        Isometry3d::new(center - rotation * self.center.0, rotation)
     }
 }
 
@@ -55,6 +57,8 @@ pub(crate) fn place(
     let lead = if is_fixed { pace * fixed.overstep().as_secs_f32() } else { 0.0 };
     let seconds = time.delta_secs().max(LONGEST_USUAL_STEP);
     let mut colliders = std::mem::take(&mut mirrors.unplaced);
+    let restored = std::mem::take(&mut mirrors.restored);
+    colliders.extend(&restored);
     colliders.extend(awake.iter().flat_map(|colliders| colliders.iter()).chain(&moved));
     for (mut body, own) in followed.iter_mut().filter(|(body, _)| body.has_jumped) {
         body.has_jumped = false;
@@ -76,7 +80,9 @@ pub(crate) fn place(
         {
             let on_body = if entity == collider { default() } else { body_drawn.inverse_mul(pose) };
             center = on_body.inverse_transform_point(body.center.0).into();
-            pose = body.pose_after(lead).map_or(pose, |body| body * on_body);
+            if body.is_moved_by_avian() || restored.contains(&collider) {
+                pose = body.pose_after(lead) * on_body;
+            }
             let spin = body.spin.length();
             speeds = vec2(body.velocity.length() + spin * center.length(), spin) * pace;
         }

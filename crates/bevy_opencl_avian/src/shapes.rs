@@ -34,8 +34,8 @@ pub(crate) fn pieces_of(
             place = upright(Vec3::ZERO, half.normal);
             InfinitePlane3d::default().into()
         }
-        TypedShape::Cone(cone) => SimHull::new(cone.to_trimesh(CONE_SIDES).0)?.into(),
-        TypedShape::ConvexPolyhedron(hull) => SimHull::new(hull.points().iter().copied())?.into(),
+        TypedShape::Cone(cone) => SimHull::new(cone.to_trimesh(CONE_SIDES).0).into(),
+        TypedShape::ConvexPolyhedron(hull) => SimHull::new(hull.points().iter().copied()).into(),
         TypedShape::Triangle(triangle) => sheet(triangle.vertices().to_vec(), &[[0, 1, 2]]),
         TypedShape::TriMesh(mesh) => sheet(mesh.vertices().to_vec(), mesh.indices()),
         TypedShape::HeightField(field) if is_plain(field) => heightfield_of(field)?.into(),
@@ -61,7 +61,7 @@ pub(crate) fn pieces_of(
         }
         _ => {
             let convex = shape.as_support_map();
-            hull_around(convex.ok_or_else(|| refusal("is a custom shape that is not convex"))?)?
+            hull_around(convex.ok_or_else(|| refusal("is a custom shape that is not convex"))?)
                 .into()
         }
     };
@@ -100,7 +100,7 @@ fn heightfield_of(field: &shape::HeightField) -> Result<Heightfield, ClErrorKind
     .map_err(|error| error.within("Collider"))
 }
 
-fn hull_around(convex: &dyn shape::SupportMap) -> Result<SimHull, ClErrorKind> {
+fn hull_around(convex: &dyn shape::SupportMap) -> SimHull {
     // Never along an axis, so that a flat face gives all of its corners.
     let steps =
         || (0..DIRECTIONS).map(|at| ((2 * at + 1) as f32 / DIRECTIONS as f32 - 1.0).powi(3));

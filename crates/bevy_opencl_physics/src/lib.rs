@@ -22,7 +22,7 @@ pub use matter::*;
 pub use nbody::{NBody, NBodyData, NBodySettings, NBodyState, PointMass};
 pub use program::PhysicsKernels;
 pub use rigid::*;
-pub use schedule::{FollowPhysicsEntities, physics_restoring};
+pub use schedule::{FollowPhysicsEntities, physics_was_held};
 
 /// The names that most users need.
 pub mod prelude {

@@ -45,7 +45,9 @@ pub(crate) struct NthStep(pub u32);
 
 /// It is there from the first frame that has any physics.
 #[derive(Resource)]
-struct InUse;
+struct InUse {
+    was_held: bool,
+}
 
 pub(crate) fn plugin(app: &mut App) {
     use Domain::*;
@@ -65,9 +67,13 @@ pub(crate) fn plugin(app: &mut App) {
     );
 }
 
-/// A run condition: true while a snapshot waits to take effect. No simulation steps meanwhile, or
-/// it would run ahead of that one.
-pub fn physics_restoring(world: &World) -> bool {
+/// A run condition: true if, in the latest frame, no simulation could step because a snapshot had
+/// yet to take effect.
+pub fn physics_was_held(world: &World) -> bool {
+    world.get_resource::<InUse>().is_some_and(|physics| physics.was_held)
+}
+
+fn is_restoring(world: &World) -> bool {
     world.resource::<BodySimulation>().is_restoring()
         || world.resource::<ClothSimulation>().is_restoring()
         || world.resource::<MatterSimulation>().is_restoring()
@@ -88,7 +94,7 @@ fn follow(world: &mut World, entities: &mut QueryState<(), AnyPhysics>) {
         if !has_errand && entities.query(world).is_empty() {
             return;
         }
-        world.insert_resource(InUse);
+        world.insert_resource(InUse { was_held: false });
     }
     world.run_schedule(Stage::Follow);
 }
@@ -98,7 +104,10 @@ fn simulate(world: &mut World, stepped: &mut QueryState<(), With<FixedStepCollis
         return Ok(());
     }
     world.run_schedule(Stage::Begin);
-    let may_step = !(physics_restoring(world) || stepped.query(world).is_empty());
+    // Or the others would run ahead of it.
+    let is_held = is_restoring(world);
+    world.resource_mut::<InUse>().was_held = is_held;
+    let may_step = !(is_held || stepped.query(world).is_empty());
     let outcome = if may_step { take_steps(world) } else { Ok(()) };
     world.run_schedule(Stage::End);
     outcome

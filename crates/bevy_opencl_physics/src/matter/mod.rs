@@ -26,7 +26,7 @@ use bevy_opencl_world::SimClock;
 pub use control::{
     Matter, MatterData, MatterFill, MatterFull, MatterNozzle, MatterParticle, MatterSettings,
 };
-pub use guests::{GuestBody, GuestPart, GuestResponse, Twist};
+pub use guests::{GuestBody, GuestPart, GuestResponse, GuestSnapshot, SavedGuest, Twist};
 pub use loads::ColliderLoad;
 pub use materials::{Fluid, Grains};
 pub use probe::{MatterProbe, MatterReading};

@@ -2,8 +2,12 @@
 
 use bevy::prelude::*;
 use bevy_opencl_world::SimGravity;
+use serde::{Deserialize, Serialize};
 
-use super::Twist;
+use super::{
+    Twist,
+    stand_in::{News, StandIn},
+};
 
 /// How fast, per second, a body makes up its stand-in's velocity, and the expected force follows the
 /// measured one.
@@ -23,13 +27,15 @@ const MOST_GROWTH: f32 = 30.0;
 const LEAST_JOLT: f32 = 1.5;
 /// In seconds: about how long a stand-in can be on its own.
 const USUAL_DELAY: f32 = 0.05;
+/// The frames of a body from a snapshot, until it is sent. No news is for them.
+const RESTORED: [u64; 2] = [u64::MAX; 2];
 
 /// A body of another physics engine, which fluids and grains push through its [`GuestPart`]s. The
 /// `avian` feature adds it to Avian's bodies.
 ///
 /// Call [`before_step`](Self::before_step) and [`after_step`](Self::after_step) around each of the
 /// engine's steps. Replace it with the default when the body is teleported.
-#[derive(Component, Clone, Debug, Default)]
+#[derive(Component, Clone, Debug, Default, Serialize, Deserialize)]
 pub struct GuestBody {
     /// One over its mass, or 0 along each of the world's axes that it cannot move along.
     pub inverse_mass: Vec3,
@@ -70,7 +76,7 @@ pub struct GuestResponse {
 }
 
 /// Running totals, so that news of any age can be brought up to date.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Totals {
     kicks: Twist,
     shifts: Twist,
@@ -78,7 +84,7 @@ struct Totals {
 }
 
 /// A body as it was sent in a frame.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Ticket {
     /// The first and the last of the frames in which it has been sent with no break.
     pub frames: [u64; 2],
@@ -87,24 +93,14 @@ pub(super) struct Ticket {
     totals: Totals,
 }
 
-/// Its stand-in after that frame.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct News {
-    pub owed: Twist,
-    pub offset: Twist,
-    /// The mean, from matter.
-    pub acceleration: Twist,
-    pub duration: f32,
-}
-
 impl GuestBody {
     /// What matter does to it in a step of `seconds`, or `None` if none touches it.
     pub fn before_step(&mut self, seconds: f32) -> Option<GuestResponse> {
         let ((ticket, news), now) = (self.news?, &mut self.totals);
-        let owed = news.owed - (now.kicks - ticket.totals.kicks);
+        let owed = news.owed() - (now.kicks - ticket.totals.kicks);
         let owed = owed - owed.zip(now.jolts - ticket.totals.jolts, paid_by_jolt);
         let kick = owed * share_in(seconds, PAYING_RATE);
-        let offset = news.offset - (now.shifts - ticket.totals.shifts);
+        let offset = news.offset() - (now.shifts - ticket.totals.shifts);
         let shift = offset * share_in(seconds, SHIFTING_RATE * (1.0 - self.held));
         (now.kicks, now.shifts) = (now.kicks + kick, now.shifts + shift);
         self.velocity = self.velocity + kick;
@@ -146,14 +142,14 @@ impl GuestBody {
 
     /// How far its stand-in may be from it, as a distance and an angle.
     pub(super) fn leeway(&self) -> Vec2 {
-        let offset = self.news.map(|(_, news)| news.offset + news.owed * USUAL_DELAY);
+        let offset = self.news.map(|(_, news)| news.offset() + news.owed() * USUAL_DELAY);
         offset.unwrap_or_default().sizes() + self.velocity.sizes() * USUAL_DELAY
     }
 
     /// Notes that it is sent, and returns its `changes` for the device.
     pub(super) fn send(&mut self, frame: u64, index: u32, gravity: Vec3) -> (Ticket, [Twist; 3]) {
         let Self { velocity, totals, .. } = *self;
-        let first = self.sent.map_or(frame, |sent| sent.frames[0]);
+        let first = self.sent.map_or(frame, |sent| sent.frames[0].min(frame));
         let ticket = Ticket { frames: [first, frame], index, velocity, totals };
         let before = self.sent.replace(ticket).unwrap_or(ticket);
         let kicks = totals.kicks - before.totals.kicks;
@@ -166,13 +162,23 @@ impl GuestBody {
             return;
         }
         self.news = news.map(|news| (ticket, news));
-        self.expected = news.map_or_else(default, |News { acceleration, duration, .. }| {
-            let surprise = acceleration - self.expected;
+        self.expected = news.map_or_else(default, |news| {
+            let (surprise, duration) = (news.acceleration() - self.expected, news.duration);
             let learnt = self.expected + surprise * share_in(duration, LEARNING_RATE);
             let support = self.burden.sizes() + (self.burden.sizes() + self.weight()) * SURPLUS;
             let grown = (self.expected.sizes() + self.weight()) * (1.0 + MOST_GROWTH * duration);
             learnt.at_most(support.min(grown))
         });
+    }
+
+    /// For a snapshot: it goes on from the stand-in that it last heard of.
+    pub(super) fn detach(&mut self) {
+        let sent = self.news.map(|(ticket, _)| ticket).or(self.sent);
+        self.sent = sent.map(|ticket| Ticket { frames: RESTORED, ..ticket });
+    }
+
+    pub(super) fn restored_stand_in(&self) -> Option<StandIn> {
+        Some(self.news?.1.stand_in).filter(|_| self.sent.is_some_and(|it| it.frames == RESTORED))
     }
 
     /// For when it has no stand-in any more.

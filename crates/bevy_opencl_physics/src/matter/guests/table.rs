@@ -5,14 +5,11 @@ use bevy_opencl_ecs::{ClCommand, ClErrorKind, ClQueue, ClTable, KernelArgs};
 use bevy_opencl_world::{ColliderMotion, ColliderRow, SimClock, SimGravity, SimWorld};
 use bytemuck::{Pod, Zeroable};
 
-use super::{
-    GuestBody, GuestPart, Twist,
-    body::{News, Ticket},
-};
+use super::{GuestBody, GuestPart, Twist, body::Ticket, stand_in::StandIn};
 use crate::{MatterSimulation, matter::program::Program, program::PUSH_WORDS, replies::Replies};
 
 /// It matches `guests.clh`.
-const IDLE_STEPS: u32 = 24;
+const IS_RESTORED: u32 = u32::MAX - 1;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -27,7 +24,7 @@ struct Guest {
     /// 1 for each axis that it moves along, and one over its mass.
     freedom: Vec4,
     parts: [u32; 2],
-    /// Among the last frame's stand-ins, if any.
+    /// Among the last frame's stand-ins, if any, or else [`IS_RESTORED`].
     old_index: u32,
     /// As `GuestBody` has them.
     held: f32,
@@ -40,29 +37,6 @@ struct Guest {
 struct Part {
     center: Vec3,
     row: u32,
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct StandIn {
-    /// Its velocity less its body's.
-    owed: [Vec4; 2],
-    /// The velocity that matter has given it in this frame.
-    gained: [Vec4; 2],
-    /// The acceleration from matter that would keep its velocity as it is.
-    support: [Vec4; 2],
-    /// As `gained`, in this step.
-    stepped: [Vec4; 2],
-    /// The last step's acceleration from matter, impacts aside.
-    lasting: [Vec4; 2],
-    /// From its body, at the end of the step.
-    turn: Quat,
-    shift: Vec4,
-    /// At the start and the end of the step, from its rows' `base`.
-    centers: [Vec4; 2],
-    /// In steps.
-    untouched: u32,
-    padding: [u32; 3],
 }
 
 #[derive(Resource, Default)]
@@ -107,9 +81,15 @@ pub(crate) fn open(
     let mut parts = Vec::from_iter(rows.iter().zip(0..).filter_map(part_at));
     parts.sort_by_key(|(body, _)| *body);
     let (mut guests, mut tickets, mut end) = (Vec::new(), Vec::new(), 0);
+    let mut restored = Vec::new();
     for (own, index) in parts.chunk_by(|a, b| a.0 == b.0).zip(0..) {
         let Ok(mut body) = bodies.get_mut(own[0].0) else { continue };
-        let old = body.sent.filter(|sent| sent.frames[1] + 1 == table.frame);
+        let old = body.sent.filter(|sent| sent.frames[1] == table.frame - 1);
+        let mut old_index = old.map_or(u32::MAX, |old| old.index);
+        if let Some(stand_in) = body.restored_stand_in() {
+            restored.resize(index as usize + 1, StandIn::zeroed());
+            (restored[index as usize], old_index) = (stand_in, IS_RESTORED);
+        }
         let (ticket, changes) = body.send(table.frame, index, gravity.get());
         let (nimbleness, inverse_mass) = (body.nimbleness(), body.inverse_mass.max_element());
         end += own.len() as u32;
@@ -121,7 +101,7 @@ pub(crate) fn open(
             nimbleness: [0, 1, 2].map(|axis| nimbleness.col(axis).extend(0.0)),
             freedom: (body.inverse_mass / inverse_mass).extend(inverse_mass),
             parts: [end - own.len() as u32, end],
-            old_index: old.map_or(u32::MAX, |old| old.index),
+            old_index,
             held: body.held,
             weight: body.weight(),
             padding: Vec2::ZERO,
@@ -136,7 +116,10 @@ pub(crate) fn open(
     table.guests.upload(&mut queue, guests)?;
     table.parts.upload(&mut queue, parts.into_iter().map(|(_, part)| part).collect())?;
     table.stand_ins.reverse();
-    table.stand_ins[0].fit(&queue, tickets.len());
+    let stand_ins = table.stand_ins[0].fit(&queue, tickets.len());
+    if !restored.is_empty() {
+        queue.write(stand_ins, 0, restored)?;
+    }
     let clear = ClCommand::clear(table.pushes.fit(&queue, tickets.len() * PUSH_WORDS));
     queue.enqueue(clear)?;
     table.tickets = tickets;
@@ -227,22 +210,4 @@ pub(crate) fn send(
             }
         }
     }))?)
-}
-
-impl StandIn {
-    fn news(&self, duration: f32) -> Option<News> {
-        let turn = if self.turn.w < 0.0 { -self.turn } else { self.turn };
-        let is_sound = self
-            .owed
-            .iter()
-            .chain(&self.gained)
-            .chain([&self.shift])
-            .all(|it| it.xyz().is_finite());
-        (self.untouched < IDLE_STEPS && is_sound && turn.is_finite()).then(|| News {
-            owed: Twist::from_device(self.owed),
-            offset: Twist { linear: self.shift.xyz(), angular: turn.to_scaled_axis() },
-            acceleration: Twist::from_device(self.gained) * duration.recip(),
-            duration,
-        })
-    }
 }

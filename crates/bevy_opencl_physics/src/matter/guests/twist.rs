@@ -1,9 +1,10 @@
 use std::ops::{Add, Mul, Sub};
 
 use bevy::prelude::*;
+use serde::{Deserialize, Serialize};
 
 /// A displacement, a velocity or an acceleration of a body, in world space.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Twist {
     /// Of its centre of mass.
     pub linear: Vec3,
