@@ -42,7 +42,7 @@ fn spawn_water(mut commands: Commands, cl: Res<ClContext>, flags: Res<Flags>) {
     let spacing = (WATER.element_product() / count as f32).cbrt();
     commands.insert_resource(MatterSettings { spacing: Some(spacing), ..default() });
     commands.spawn((
-        Fluid { clarity: CLARITY / spacing, ..Fluid::water() }.filling(Cuboid::from_size(WATER)),
+        Fluid { clarity: CLARITY, ..Fluid::water() }.filling(Cuboid::from_size(WATER)),
         Transform::from_xyz(0.0, WATER.y / 2.0, 0.0),
     ));
 }

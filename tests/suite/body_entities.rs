@@ -153,6 +153,8 @@ fn rays_meet_the_nearest_body_or_collider() {
         assert_at(hit.point, vec3(x + 0.3, 2.0 + 0.5 * normal.y, 0.0), 1e-3);
         assert_at(hit.normal, normal, 1e-3);
         assert_near(hit.distance, 8.0 - 0.5 * normal.y, 1e-4);
+        let passing = SimRay { ignores: Some(body), ..ray };
+        assert_eq!(cast(&mut app, passing, vec3(x, 10.0, 0.0), 1).unwrap().entity, floor);
     }
     assert_eq!(cast(&mut app, ray, vec3(0.6, 10.0, 0.0), 2), None);
     assert_eq!(cast(&mut app, SimRay::new(7.4), Vec3::Y * 10.0, 1), None);
@@ -244,14 +246,23 @@ fn a_bad_body_is_named_and_the_rest_runs_on() {
 
 #[test]
 fn a_hull_needs_a_volume_and_a_large_one_is_simplified() {
+    let mut app = floored_app();
     let flat = [Vec3::ZERO, Vec3::X, Vec3::Z, vec3(1.0, 0.0, 1.0)];
     for points in [&[][..], &[Vec3::ONE; 5], &flat, &[Vec3::ZERO, Vec3::X, Vec3::Y, Vec3::NAN]] {
-        let error = SimHull::new(points.iter().copied()).unwrap_err().to_string();
-        assert!(error.contains("SimHull's points"), "{error}");
+        let hull = SimHull::new(points.iter().copied());
+        assert!(hull.validate().is_err() && Mesh::from(&hull).count_vertices() == 0);
+        for is_body in [true, false] {
+            let entity = match is_body {
+                true => app.spawn(SimBody::new(hull.clone())),
+                false => app.spawn(SimCollider::from(hull.clone())),
+            };
+            app.steps(2);
+            assert_eq!(app.expect_error(&["SimHull's points"]).entity, Some(entity));
+            app.world_mut().despawn(entity);
+        }
     }
-    let round = SimHull::from_mesh(&Sphere::new(1.0).mesh().ico(12).unwrap()).unwrap();
+    let round = SimHull::from_mesh(&Sphere::new(1.0).mesh().ico(12).unwrap());
     assert!((100..=SimHull::MOST_CORNERS).contains(&round.corners().len()));
-    let mut app = floored_app();
     let body = app.spawn((SimBody::new(round), at(0.0, 1.2, 0.0)));
     assert_near(app.after(body, 120).position.y, 0.985, 0.016);
 }

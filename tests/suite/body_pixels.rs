@@ -38,7 +38,7 @@ fn a_set_looks_as_bevys_own_meshes_of_what_collides_do_with_light_and_shadows() 
         rotation: Quat::from_scaled_axis(turn),
         scale,
     };
-    let rock = SimHull::new([Vec3::ZERO, Vec3::X, Vec3::Y, Vec3::Z, Vec3::ONE]).unwrap();
+    let rock = SimHull::new([Vec3::ZERO, Vec3::X, Vec3::Y, Vec3::Z, Vec3::ONE]);
     let bar = Cuboid::new(1.0, 0.4, 0.4);
     let bars = [
         Transform::from_xyz(0.5, 0.0, 0.0),

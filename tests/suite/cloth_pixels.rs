@@ -35,7 +35,13 @@ fn cloths_that_share_a_mesh_are_each_drawn_where_they_are_until_they_are_cloth_n
         held_by(second),
         place(40.0),
     ));
+    // It has been read, so an edit before it is first drawn changes nothing.
+    stage.app.steps(1);
+    let mut meshes = stage.app.world_mut().resource_mut::<Assets<Mesh>>();
+    let original =
+        std::mem::replace(&mut *meshes.get_mut(&source).unwrap(), Circle::new(1.0).into());
     stage.draw(Rasterizer::Auto);
+    stage.app.world_mut().resource_mut::<Assets<Mesh>>().insert(&source, original).unwrap();
     move_by(&mut stage, carrier, Transform::from_xyz(6.0, -20.0, 0.0));
     let expect = |stage: &mut Stage, corner| {
         let [moved, still] = [corner, [36, 4]].map(|corner| patch(corner, 8, Vec3::Y));

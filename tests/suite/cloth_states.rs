@@ -127,6 +127,9 @@ fn bad_input_is_named_and_the_rest_runs_on() {
     let lost = Transform::from_translation(Vec3::NAN);
     check(&|app| app.spawn((Cloth::default(), square.clone(), lost)), &["Transform"]);
     check(&|app| app.spawn(pinned(ClothPin::at(Vec3::ZERO).to(gone))), &["ClothPins[0]", "gone"]);
+    check(&|app| app.spawn(pinned(ClothPin::at(Vec3::Y * 5.0))), &["ClothPins[0].part"]);
+    let rigid = SimBody::kinematic(Sphere::new(0.01));
+    check(&|app| app.spawn((Cloth::default(), square.clone(), rigid.clone())), &["SimBody"]);
     check(&|app| app.spawn(pinned(ClothPin::along(Vec3::Z, Vec3::ONE))), &["ClothPins[0].part"]);
     check(
         &|app| app.spawn(pinned(ClothPin::new(PinnedPart::Vertices(vec![4])))),
@@ -235,5 +238,24 @@ fn every_cloth_kernel_runs() {
     kick(&mut app, all[2], Vec3::NEG_Y * 20.0);
     for data in cloths_after(&mut app, 1, all) {
         assert_below(0.0, least(&data.positions, |at| at.y));
+    }
+}
+
+#[test]
+fn a_level_that_is_spawned_with_time_paused_is_not_ready_until_it_is_on_the_device() {
+    let mut app = compute_app();
+    app.world_mut().resource_mut::<Time<Virtual>>().pause();
+    let is_ready = |app: &mut App| app.world_mut().run_system_cached(simulations_ready).unwrap();
+    app.world_mut().commands().queue(PhysicsKernels::Cloth);
+    app.settle().unwrap();
+    for _ in 0..2 {
+        app.step_until(is_ready);
+        let before = app.world().resource::<ClContext>().memory_in_use();
+        let rope = app.spawn(Rope::new([Vec3::ZERO, Vec3::X], 0.01));
+        assert!(!is_ready(&mut app));
+        app.step_until(is_ready);
+        assert!(app.world().resource::<ClContext>().memory_in_use() > before);
+        app.world_mut().despawn(rope);
+        app.steps(9);
     }
 }

@@ -248,7 +248,7 @@ fn among_thousands_of_colliders_each_path_meets_the_first_on_its_layers_as_they_
     let mut lab = Lab::at(1);
     let mut centers = Vec::from_iter(scattered(3000).map(|at| at * 60.0));
     let spawn = |(index, at): (usize, &Vec3)| {
-        let layers = if index % 3 == 0 { SimLayers::NONE } else { SimLayers(2) };
+        let layers = if index % 3 == 0 { SimLayers(2) } else { SimLayers(5) };
         lab.app.spawn((
             SimCollider::from(Sphere::new(0.5)),
             layers,

@@ -187,3 +187,54 @@ fn kill_regions_leave_exactly_the_particles_on_their_other_side() {
         }
     }
 }
+
+#[test]
+fn a_kernel_entity_with_world_args_feels_the_fields_of_its_layers() {
+    let mut lab = Lab::at(10);
+    let program = lab.app.program(
+        "#include <bevy_opencl/forces.clh>
+        kernel void feel(global float3* pull, uint layers, SIM_WORLD_PARAMETERS) {
+            const SimWorld world = SIM_WORLD;
+            *pull = world_push(&world, layers, (float3)(1.0f, 0.0f, 0.0f)).acceleration; }",
+    );
+    let (pull, layers) = (ClBuffer::<Vec3A>::zeroed(1), SimLayers::layer(1) | SimLayers::layer(31));
+    let args = KernelArgs::new().with("pull", &pull).with("layers", layers);
+    lab.app.spawn((ClKernel::new(program, "feel"), args, SimWorldArgs));
+    for (strength, layer) in [(1.0, 0), (2.0, 1), (4.0, 31)] {
+        lab.app.spawn((ForceField::Radial(strength), SimLayers::layer(layer)));
+    }
+    lab.app.settle().unwrap();
+    lab.app.steps(1);
+    assert_near(lab.app.read(&pull)[0].into(), Vec3::X * 6.0, 1e-5);
+}
+
+#[test]
+fn an_effect_feels_the_default_layer_alone_until_its_emitter_and_all_parts_are_moved() {
+    let mut lab = Lab::at(10);
+    let private = SimLayers::layer(3);
+    lab.app.spawn((ForceField::KillInside(KillRegion::Below(9.0)), private));
+    let effect = ParticleEffect { burst: 5, ..still() };
+    let stock = lab.emitter(effect.clone(), ());
+    let overrides = EffectOverrides { field_layers: Some(private), ..default() };
+    let moved = lab.emitter(with_child(effect.clone(), EmitOn::Death, effect), overrides);
+    assert_eq!(lab.after(6, stock).len(), 5);
+    assert!(lab.parts_after(1, moved).iter().all(|part| part.particles.is_empty()));
+}
+
+#[test]
+fn a_brief_field_gives_particles_and_bodies_its_whole_impulse_at_any_frame_rate() {
+    for (rate, seconds) in [(10, 0.13), (60, 0.001), (144, 0.05)] {
+        let mut lab = Lab::at(rate);
+        lab.app.world_mut().resource_mut::<SimGravity>().set(Vec3::ZERO).unwrap();
+        let place = Transform::from_xyz(2.0, 0.0, 0.0);
+        let body = lab.app.spawn((SimBody::new(Sphere::new(0.5)), place));
+        let emitter = lab.emitter(ParticleEffect { burst: 1, ..still() }, place);
+        lab.app.steps(rate as usize);
+        assert!(lab.app.component::<BodyState>(body).is_asleep);
+        let blast = (ForceField::Radial(3.0 / seconds), FieldDuration::seconds(seconds));
+        let blast = lab.app.spawn(blast);
+        assert_near(lab.after(12, emitter)[0].velocity, Vec3::X * 3.0, 1e-3);
+        assert_near(lab.app.component::<BodyState>(body).velocity, Vec3::X * 3.0, 1e-3);
+        assert!(lab.app.world().get_entity(blast).is_err());
+    }
+}

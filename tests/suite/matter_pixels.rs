@@ -50,3 +50,12 @@ fn a_style_on_a_fluid_is_coloured_by_speed_follows_edits_and_can_be_taken_off() 
     stage.app.world_mut().entity_mut(drop).remove::<ParticleStyle>();
     assert_eq!(stage.picture().data, as_water.data);
 }
+
+#[test]
+fn matter_that_waits_for_its_kernels_is_no_error() {
+    let mut stage = Stage::new(SIDE);
+    stage.app.fill_box(Fluid::water(), Vec3::ZERO, Vec3::ONE);
+    stage.app.fill_box(Grains::sand(), Vec3::Y, Vec3::ONE);
+    stage.app.steps(3);
+    assert_eq!(stage.app.take_errors(), []);
+}

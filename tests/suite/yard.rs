@@ -50,7 +50,7 @@ pub fn bouncy(restitution: f32) -> SimSurface {
 
 /// A cube of side one, as a hull.
 pub fn cube_hull() -> SimHull {
-    SimHull::from_mesh(&Cuboid::from_length(1.0).into()).unwrap()
+    SimHull::from_mesh(&Cuboid::from_length(1.0).into())
 }
 
 /// One of each kind, a metre high.

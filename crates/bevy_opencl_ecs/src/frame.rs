@@ -64,7 +64,6 @@ pub(crate) fn end(world: &mut World) {
         world.run_schedule(ClUpdate);
         world.run_schedule(ClPostUpdate);
         *world.resource_mut::<Time>() = game_time;
-        world.resource_mut::<RecentErrors>().now += 1;
     } else if matches!(world.resource::<ClStatus>(), ClStatus::Unavailable(_)) {
         world.run_schedule(ClFallback);
     }
@@ -93,7 +92,8 @@ fn deliver(world: &mut World, wait: bool) {
         world.flush();
     }
     for error in world.resource_mut::<ClQueue>().take_errors() {
-        if world.resource_mut::<RecentErrors>().is_news(&error) {
+        let now = world.resource::<ClQueue>().submitted;
+        if world.resource_mut::<RecentErrors>().is_news(&error, now) {
             let name = error.entity.and_then(|entity| world.get::<Name>(entity));
             match name {
                 Some(name) => error!("{name}: {error}"),
@@ -109,13 +109,11 @@ fn deliver(world: &mut World, wait: bool) {
 #[derive(Resource, Default)]
 pub(crate) struct RecentErrors {
     last_seen: HashMap<ClError, u64>,
-    now: u64,
     last_sweep: u64,
 }
 
 impl RecentErrors {
-    fn is_news(&mut self, error: &ClError) -> bool {
-        let now = self.now;
+    fn is_news(&mut self, error: &ClError, now: u64) -> bool {
         if std::mem::replace(&mut self.last_sweep, now) != now {
             self.last_seen.retain(|_, seen| now - *seen < ERROR_MEMORY);
         }

@@ -31,7 +31,7 @@ pub use plugin::{
     ClFallback, ClPlugin, ClPostUpdate, ClSettings, ClSystems, ClUpdate, ResultTiming,
 };
 pub use profiling::{ClDiagnostics, ClTrace};
-pub use program::{BuildStatus, ClHeaders, ClProgram, programs_built};
+pub use program::{BuildStatus, ClHeaders, ClProgram, programs_built, simulations_ready};
 pub use queue::{ClQueue, ClSideQueue};
 pub use readback::{ClReadback, ClResult};
 pub use table::ClTable;
@@ -44,6 +44,6 @@ pub mod prelude {
         ClEvent, ClImage, ClImageFormat, ClImageShape, ClKernel, ClOrder, ClPingPong, ClPlugin,
         ClPostUpdate, ClProgram, ClQueue, ClReadback, ClResult, ClRun, ClSampler, ClSettings,
         ClSideQueue, ClStatus, ClSystems, ClTrace, ClUpdate, DeviceChoice, KernelArgs, LocalMemory,
-        ResultTiming, Simulated, WorkSize, opencl_available, programs_built,
+        ResultTiming, Simulated, WorkSize, opencl_available, programs_built, simulations_ready,
     };
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 use bevy::{math::bounding::Aabb3d, prelude::*};
 use bevy_opencl_ecs::ClErrorKind;
 use bevy_opencl_style::ParticleStyle;
-use bevy_opencl_world::MAX_MAGNITUDE;
+use bevy_opencl_world::{MAX_MAGNITUDE, SimLayers};
 
 use crate::{EffectValue, ParticleEffect};
 
@@ -15,7 +15,7 @@ const MAX_EMITS: usize = 1_000_000;
 /// another effect.
 #[derive(Component, Reflect, Clone, Debug, Default, PartialEq)]
 #[reflect(Component, Default, Clone, Debug, PartialEq)]
-#[require(Transform, EmitterControl)]
+#[require(Transform, EmitterControl, bevy_opencl_ecs::SpawnOrder)]
 #[cfg_attr(feature = "render", require(bevy_opencl_render::DrawsParticles))]
 pub struct ParticleEmitter(pub Handle<ParticleEffect>);
 
@@ -79,6 +79,11 @@ impl EmitterControl {
     /// The default, with [`despawn_when_finished`](Self::despawn_when_finished).
     pub fn one_shot() -> Self {
         Self { despawn_when_finished: true, ..default() }
+    }
+
+    /// The default, but not [`emitting`](Self::emitting) until [`restart`](Self::restart).
+    pub fn stopped() -> Self {
+        Self { emitting: false, ..default() }
     }
 
     /// Adds `count` particles at the emitter.
@@ -166,7 +171,7 @@ impl Emit {
 
 /// Changes an effect for this emitter alone, at any time and with no build.
 ///
-/// `size`, `tint` and `properties` reach sub-emitters too. After a bad value, the last good ones stay.
+/// The layers, `size`, `tint` and `properties` reach sub-emitters too. After a bad value, the last good ones stay.
 #[derive(Component, Reflect, Clone, Debug, Default, PartialEq)]
 #[reflect(Component, Default, Clone, Debug, PartialEq)]
 #[expect(missing_docs, reason = "they replace the effect's fields of the same names")]
@@ -182,7 +187,9 @@ pub struct EffectOverrides {
     pub gravity: Option<Vec3>,
     pub drag: Option<f32>,
     pub forces: Option<Vec<bevy_opencl_world::ForceField>>,
-    pub field_layers: Option<bevy_opencl_world::SimLayers>,
+    pub field_layers: Option<SimLayers>,
+    /// For `collision.layers`.
+    pub collision_layers: Option<SimLayers>,
     /// Multiplies the style's size.
     pub size: Option<f32>,
     /// Multiplies the style's colours.
@@ -204,7 +211,7 @@ impl EffectOverrides {
             )*};
         }
         replace!(rate, rate_per_meter, burst, shape, speed, spread, velocity, lifetime);
-        replace!(gravity, drag, forces, field_layers);
+        replace!(gravity, drag, forces);
         if let Some(crate::EmitterShape::Mesh(mesh)) = &self.shape {
             ClErrorKind::require(mesh.id().is_some(), "shape", "a handle, and not a path", mesh)?;
         }
@@ -213,6 +220,10 @@ impl EffectOverrides {
         ClErrorKind::require_range("tint", tint.to_f32_array(), 0.0..=ParticleStyle::MAX_CHANNEL)?;
         let (mut unmatched, mut known) = (self.properties.clone(), BTreeMap::new());
         effect.for_each_part("", &mut |part, _| {
+            part.field_layers = self.field_layers.unwrap_or(part.field_layers);
+            if let Some((collision, layers)) = part.collision.as_mut().zip(self.collision_layers) {
+                collision.layers = layers;
+            }
             part.style.size *= size;
             if !unmatched.is_empty() {
                 known.extend(part.properties.clone());

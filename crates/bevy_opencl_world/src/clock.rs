@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClErrorKind, ClSettings};
+use bevy_opencl_ecs::{ClErrorKind, ClSettings, SpawnOrder};
 
 /// The fixed step of the physics. It follows `Time<Virtual>`, and is ready for a frame after
 /// `ClSystems::Prepare`.
@@ -21,6 +21,7 @@ pub struct SimClock {
 /// Marks a simulation that collides on the [`SimClock`]. While there is one, colliders are also
 /// gathered for [`SimWorld::add_fixed_to`](crate::SimWorld::add_fixed_to).
 #[derive(Component, Clone, Copy, Debug, Default)]
+#[require(SpawnOrder)]
 pub struct FixedStepCollisions;
 
 impl Default for SimClock {

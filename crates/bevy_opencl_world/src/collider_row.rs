@@ -66,10 +66,11 @@ impl ColliderRow {
                 (Kind::Cylinder, size, size)
             }
             SimCollider::Hull(hull) => {
-                let ((block, counts), Aabb3d { min, max }) = (hull.on_device(), hull.bounds());
+                hull.validate()?;
+                let ((block, counts), [min, max]) = (hull.on_device(), hull.bounds());
                 let row =
                     Self { start: samples.place(block), counts, ..Self::new(Kind::Hull, scale) };
-                return Ok((row, scaled(min.into(), max.into(), scale)));
+                return Ok((row, scaled(min, max, scale)));
             }
             SimCollider::Plane(_) | SimCollider::Heightfield(_) | SimCollider::Mesh(_) => {
                 let problem = "must be a solid, and no plane, heightfield or mesh";

@@ -112,7 +112,8 @@ pub struct PlacedField {
     kind: u32,
     pub(crate) layers: u32,
     start: u32,
-    padding: u32,
+    /// Of the step, in which it acts.
+    share: f32,
 }
 
 /// `FieldKind` in `forces.clh`, which says what the values are.
@@ -134,9 +135,9 @@ impl PlacedField {
         self.kind >= Kind::KillSphere as u32
     }
 
-    pub(crate) fn limited(self, layers: SimLayers, reach: Option<f32>) -> Self {
+    pub(crate) fn limited(self, layers: SimLayers, reach: Option<f32>, share: f32) -> Self {
         let center_and_reach = self.center_and_reach.with_w(reach.unwrap_or(f32::INFINITY));
-        Self { center_and_reach, layers: layers.0, ..self }
+        Self { center_and_reach, layers: layers.0, share, ..self }
     }
 }
 
@@ -234,7 +235,7 @@ impl ForceField {
             kind: kind as u32,
             layers: u32::MAX,
             start,
-            padding: 0,
+            share: 1.0,
         }
     }
 }

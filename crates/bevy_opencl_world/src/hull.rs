@@ -2,7 +2,7 @@
 
 use std::{f32::consts::PI, fmt, sync::Arc};
 
-use bevy::{math::bounding::Aabb3d, prelude::*};
+use bevy::prelude::*;
 use bevy_opencl_ecs::ClErrorKind;
 use parry3d::{shape::ConvexPolyhedron, transformation::try_convex_hull};
 
@@ -16,38 +16,40 @@ const FACE_CORNERS: usize = 8;
 #[reflect(opaque, Clone, Debug, PartialEq)]
 pub struct SimHull(Arc<Parts>);
 
-#[derive(PartialEq)]
+#[derive(Default, PartialEq)]
 struct Parts {
     corners: Vec<Vec3>,
     triangles: Vec<[u32; 3]>,
     face_count: u32,
-    bounds: Aabb3d,
+    /// The lowest and the highest corner.
+    bounds: [Vec3; 2],
     /// As `hulls.clh` describes it.
     block: Arc<[f32]>,
+    fault: Option<ClErrorKind>,
 }
 
 impl SimHull {
     /// A hull with more corners keeps only those that stand out most.
     pub const MOST_CORNERS: usize = 128;
 
-    /// Around points that do not all lie in a plane.
-    pub fn new(points: impl IntoIterator<Item = Vec3>) -> Result<Self, ClErrorKind> {
-        let points = Vec::from_iter(points);
-        let coordinates = points.iter().flat_map(Vec3::to_array);
-        ClErrorKind::require_range(
-            "SimHull's points",
-            coordinates,
-            -MAX_MAGNITUDE..=MAX_MAGNITUDE,
-        )?;
-        Self::around(&points).ok_or_else(|| {
-            let problem = format!("must enclose a volume, which these {} do not", points.len());
-            ClErrorKind::invalid("SimHull's points", problem)
-        })
+    /// Around points that do not all lie in a plane. If they do, each entity that uses it gets a
+    /// `ClError`.
+    pub fn new(points: impl IntoIterator<Item = Vec3>) -> Self {
+        Self::or_empty(Parts::checked(&Vec::from_iter(points)))
     }
 
-    /// Around a mesh that keeps `RenderAssetUsages::MAIN_WORLD`.
-    pub fn from_mesh(mesh: &Mesh) -> Result<Self, ClErrorKind> {
-        Self::new(triangles_of(mesh)?.into_flattened())
+    /// The same around a mesh that keeps `RenderAssetUsages::MAIN_WORLD`.
+    pub fn from_mesh(mesh: &Mesh) -> Self {
+        Self::or_empty(triangles_of(mesh).and_then(|all| Parts::checked(all.as_flattened())))
+    }
+
+    /// Says why it cannot be simulated. It then has no corners.
+    pub fn validate(&self) -> Result<(), ClErrorKind> {
+        self.0.fault.clone().map_or(Ok(()), Err)
+    }
+
+    fn or_empty(parts: Result<Parts, ClErrorKind>) -> Self {
+        Self(Arc::new(parts.unwrap_or_else(|fault| Parts { fault: Some(fault), ..default() })))
     }
 
     /// Its corners.
@@ -65,8 +67,19 @@ impl SimHull {
         (&self.0.block, uvec2(self.0.corners.len() as u32, self.0.face_count))
     }
 
-    pub(crate) fn bounds(&self) -> Aabb3d {
+    pub(crate) fn bounds(&self) -> [Vec3; 2] {
         self.0.bounds
+    }
+}
+
+impl Parts {
+    fn checked(points: &[Vec3]) -> Result<Self, ClErrorKind> {
+        let (field, coordinates) = ("SimHull's points", points.iter().flat_map(Vec3::to_array));
+        ClErrorKind::require_range(field, coordinates, -MAX_MAGNITUDE..=MAX_MAGNITUDE)?;
+        Self::around(points).ok_or_else(|| {
+            let problem = format!("must enclose a volume, which these {} do not", points.len());
+            ClErrorKind::invalid(field, problem)
+        })
     }
 
     fn around(points: &[Vec3]) -> Option<Self> {
@@ -79,7 +92,7 @@ impl SimHull {
             return None;
         }
         let (mut corners, mut triangles) = try_convex_hull(&unit).ok()?;
-        if corners.len() > Self::MOST_CORNERS {
+        if corners.len() > SimHull::MOST_CORNERS {
             (corners, triangles) = try_convex_hull(&outstanding(&corners, high - low)).ok()?;
         }
         let solid = ConvexPolyhedron::from_convex_mesh(corners, &triangles)?;
@@ -94,9 +107,8 @@ impl SimHull {
             block.extend(face.normal.extend(height).to_array());
             block.extend(bytemuck::cast::<_, [f32; 2]>(kept));
         }
-        let bounds = Aabb3d { min: low.into(), max: high.into() };
         let (face_count, block) = (solid.faces().len() as u32, block.into());
-        Some(Self(Arc::new(Parts { corners, triangles, face_count, bounds, block })))
+        Some(Self { corners, triangles, face_count, bounds: [low, high], block, fault: None })
     }
 }
 

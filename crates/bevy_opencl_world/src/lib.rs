@@ -7,10 +7,12 @@ mod collider;
 mod collider_row;
 mod collider_table;
 mod field;
+mod field_table;
 mod gravity;
 mod grid;
 mod hierarchy;
 mod hull;
+mod layers;
 mod mesh;
 mod placement;
 mod samples;
@@ -19,25 +21,27 @@ mod surface;
 
 use bevy::prelude::*;
 pub use bevy_opencl_ecs::MAX_MAGNITUDE;
-use bevy_opencl_ecs::{ClHeaders, ClPostUpdate, ClSystems};
+use bevy_opencl_ecs::{ClFallback, ClHeaders, ClPostUpdate, ClSystems};
 pub use clock::{FixedStepCollisions, SimClock};
 pub use collider::{ColliderMotion, ColliderOwner, Heightfield, SimCollider};
 pub use collider_row::ColliderRow;
 pub use field::{FieldReach, ForceField, KillRegion, PlacedField};
+pub use field_table::FieldDuration;
 pub use gravity::SimGravity;
 pub use grid::VectorGrid;
 pub use hull::SimHull;
+pub use layers::SimLayers;
 pub use mesh::{MeshCache, triangles_of};
 pub use placement::{Placements, pose_of};
 pub use samples::Samples;
-pub use sim_world::{BodyColliders, SimLayers, SimWorld};
+pub use sim_world::{BodyColliders, SimWorld, SimWorldArgs};
 pub use surface::SimSurface;
 
 /// The names that most users need.
 pub mod prelude {
     pub use crate::{
-        ColliderMotion, FieldReach, ForceField, Heightfield, KillRegion, SimClock, SimCollider,
-        SimGravity, SimHull, SimLayers, SimSurface, VectorGrid,
+        ColliderMotion, FieldDuration, FieldReach, ForceField, Heightfield, KillRegion, SimClock,
+        SimCollider, SimGravity, SimHull, SimLayers, SimSurface, SimWorldArgs, VectorGrid,
     };
 }
 
@@ -65,7 +69,7 @@ impl Plugin for ClWorldPlugin {
         headers.add("bevy_opencl/shapes.clh", include_str!("headers/shapes.clh"));
         headers.add("bevy_opencl/colliders.clh", include_str!("headers/colliders.clh"));
         let colliders = (collider_table::gather::<false>, collider_table::gather::<true>).chain();
-        let gather = (sim_world::gather_fields, colliders, sim_world::upload);
+        let gather = (field_table::gather, colliders, sim_world::upload);
         app.init_resource::<SimWorld>()
             .init_resource::<SimClock>()
             .init_resource::<SimGravity>()
@@ -73,10 +77,15 @@ impl Plugin for ClWorldPlugin {
             .add_observer(sim_world::upload_again_if_reset)
             .add_systems(
                 ClPostUpdate,
-                (clock::tick, gather.chain().run_if(sim_world::is_in_use))
+                (
+                    clock::tick,
+                    gather.chain().run_if(sim_world::is_in_use),
+                    sim_world::pass_to_kernels,
+                )
                     .chain()
                     .in_set(ClSystems::Prepare),
             )
+            .add_systems(ClFallback, field_table::drop_brief)
             // Again, in case a launch that waits for its build has since taken hold of a buffer.
             .add_systems(
                 ClPostUpdate,

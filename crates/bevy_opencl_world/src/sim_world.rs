@@ -3,43 +3,20 @@
 use std::ops::Range;
 
 use bevy::prelude::*;
-use bevy_opencl_ecs::{ClBuffer, ClDeviceLost, ClErrorKind, ClQueue, ClTable, KernelArgs, Refused};
+use bevy_opencl_ecs::{ClBuffer, ClDeviceLost, ClQueue, ClTable, KernelArgs, Refused};
 use bytemuck::Pod;
-use serde::{Deserialize, Serialize};
 
 use crate::{
-    ColliderRow, FieldReach, ForceField, PlacedField, Samples, SimCollider,
-    hierarchy::Node,
-    placement::{Placements, pose_of},
+    ColliderRow, ForceField, PlacedField, Samples, SimCollider, SimLayers, hierarchy::Node,
 };
-
-/// Up to 32 groups, as bits. A field or a collider acts on the simulations that share one with it.
-#[derive(Component, Reflect, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[reflect(Component, Default, Clone, Debug, PartialEq)]
-#[serde(transparent)]
-pub struct SimLayers(pub u32);
-
-impl SimLayers {
-    /// Every layer.
-    pub const ALL: Self = Self(u32::MAX);
-    /// None.
-    pub const NONE: Self = Self(0);
-}
-
-/// The first layer alone.
-impl Default for SimLayers {
-    fn default() -> Self {
-        Self(1)
-    }
-}
 
 /// Every force field and collider on the device, up to date after `ClSystems::Prepare`.
 #[derive(Resource, Default)]
 pub struct SimWorld {
     /// Grids, heights and triangles.
     pub samples: Samples,
-    fields: Mirror<PlacedField>,
-    /// As they move over the frame, and over its fixed steps.
+    /// These two are as they act and move over the frame, and over its fixed steps.
+    pub(crate) fields: [Mirror<PlacedField>; 2],
     pub(crate) colliders: [Colliders; 2],
     /// Their rows for one of several steps, if any of them moves.
     step_rows: Option<ClTable<ColliderRow>>,
@@ -48,6 +25,11 @@ pub struct SimWorld {
     /// The same over the last fixed step.
     pub step_bodies: BodyColliders,
 }
+
+/// Gives a kernel entity the arguments for `SIM_WORLD_PARAMETERS`, of `<bevy_opencl/world.clh>`.
+#[derive(Component, Reflect, Clone, Copy, Debug, Default)]
+#[reflect(Component, Default, Clone, Debug)]
+pub struct SimWorldArgs;
 
 /// Colliders that kernels move.
 #[derive(Clone, Debug)]
@@ -80,13 +62,13 @@ impl SimWorld {
     /// Sets the arguments for `SIM_WORLD_PARAMETERS`, of `<bevy_opencl/world.clh>`. Call it every
     /// frame, after `ClSystems::Prepare`.
     pub fn add_to(&self, args: &mut KernelArgs) {
-        self.add_with(&self.colliders[0], &self.frame_bodies, args);
+        self.add_with(0, &self.frame_bodies, args);
     }
 
     /// The same for an entity with [`FixedStepCollisions`](crate::FixedStepCollisions). Phases 0 to
     /// 1 are then the [steps that are due](crate::SimClock::steps_due).
     pub fn add_fixed_to(&self, args: &mut KernelArgs) {
-        self.add_with(&self.colliders[1], &self.frame_bodies, args);
+        self.add_with(1, &self.frame_bodies, args);
     }
 
     /// Prepares [`add_step_to`](Self::add_step_to) for the `nth` of the steps that are `due`.
@@ -103,7 +85,7 @@ impl SimWorld {
 
     /// Sets the arguments so that phases 0 to 1 are the step that was last opened.
     pub fn add_step_to(&self, args: &mut KernelArgs) {
-        self.add_with(&self.colliders[1], &self.step_bodies, args);
+        self.add_with(1, &self.step_bodies, args);
         args.set("world_colliders", self.step_colliders());
     }
 
@@ -114,7 +96,7 @@ impl SimWorld {
 
     /// It changes whenever the force fields or the colliders of the fixed steps do.
     pub fn edits(&self) -> [u32; 2] {
-        [self.fields.edits, self.colliders[1].table.edits]
+        [self.fields[1].edits, self.colliders[1].table.edits]
     }
 
     /// Whether any collider of the fixed steps is a heightfield or a mesh.
@@ -134,19 +116,16 @@ impl SimWorld {
         &self.colliders[1].entities
     }
 
-    fn add_with(
-        &self,
-        Colliders { table, plane_count, nodes, .. }: &Colliders,
-        bodies: &BodyColliders,
-        args: &mut KernelArgs,
-    ) {
+    fn add_with(&self, clock: usize, bodies: &BodyColliders, args: &mut KernelArgs) {
+        let (fields, Colliders { table, plane_count, nodes, .. }) =
+            (&self.fields[clock], &self.colliders[clock]);
         let counts = [
-            self.fields.rows.len(),
+            fields.rows.len(),
             *plane_count as usize,
             nodes.rows.len(),
             bodies.node_count as usize,
         ];
-        args.set("world_fields", self.fields.table.buffer());
+        args.set("world_fields", fields.table.buffer());
         args.set("world_colliders", table.table.buffer());
         args.set("world_nodes", nodes.table.buffer());
         args.set("world_bodies", &bodies.rows);
@@ -157,12 +136,12 @@ impl SimWorld {
 
     /// The layers that have any force field.
     pub fn field_layers(&self) -> SimLayers {
-        SimLayers(self.fields.rows.iter().fold(0, |layers, field| layers | field.layers))
+        SimLayers(self.fields[0].rows.iter().fold(0, |layers, field| layers | field.layers))
     }
 
-    /// Those that have a field which does more than kill.
+    /// Those that have a field which does more than kill in the fixed steps.
     pub fn pushing_layers(&self) -> SimLayers {
-        let pushing = self.fields.rows.iter().filter(|field| !field.kills());
+        let pushing = self.fields[1].rows.iter().filter(|field| !field.kills());
         SimLayers(pushing.fold(0, |layers, field| layers | field.layers))
     }
 }
@@ -215,38 +194,14 @@ pub(crate) fn is_in_use(
     world: Res<SimWorld>,
     entities: Query<(), Or<(With<ForceField>, With<SimCollider>)>>,
 ) -> bool {
-    let is_empty =
-        world.fields.rows.is_empty() && world.colliders.iter().all(|it| it.table.rows.is_empty());
+    let is_empty = world.fields.iter().all(|it| it.rows.is_empty())
+        && world.colliders.iter().all(|it| it.table.rows.is_empty());
     !(is_empty && world.samples.buffer().is_empty() && entities.is_empty())
-}
-
-pub(crate) fn gather_fields(
-    mut world: ResMut<SimWorld>,
-    mut queue: ResMut<ClQueue>,
-    entities: Query<(Entity, Ref<ForceField>, &GlobalTransform, &SimLayers, Option<&FieldReach>)>,
-    (placements, time): (Placements, Res<Time>),
-) {
-    world.samples.drop_unused();
-    let mut fields = Vec::new();
-    for (entity, field, transform, &layers, reach) in &entities {
-        let reach = reach.map(|reach| reach.0);
-        let checked = (field.validate().map_err(|error| error.within("ForceField")))
-            .and(ClErrorKind::require_range("FieldReach", reach, 1e-6..=crate::MAX_MAGNITUDE))
-            .and(pose_of(&placements.of(entity, transform, field.is_added())));
-        match checked {
-            Ok(pose) => {
-                let placed = field.placed(pose, time.elapsed_secs_f64(), &mut world.samples);
-                fields.push(placed.limited(layers, reach));
-            }
-            Err(error) => queue.report(Some(entity), error),
-        }
-    }
-    world.fields.set(fields);
 }
 
 pub(crate) fn upload(mut world: ResMut<SimWorld>, mut queue: ResMut<ClQueue>) -> Result {
     world.samples.upload(&mut queue)?;
-    world.fields.upload(&mut queue)?;
+    world.fields.iter_mut().try_for_each(|fields| fields.upload(&mut queue))?;
     // The physics replaces them likewise, if it has any.
     let bodies = &world.frame_bodies;
     if bodies.node_count == 0 && queue.is_waiting(bodies.rows.untyped()) {
@@ -258,9 +213,16 @@ pub(crate) fn upload(mut world: ResMut<SimWorld>, mut queue: ResMut<ClQueue>) ->
     Ok(())
 }
 
+pub(crate) fn pass_to_kernels(
+    world: Res<SimWorld>,
+    kernels: Query<&mut KernelArgs, With<SimWorldArgs>>,
+) {
+    kernels.into_iter().for_each(|mut args| world.add_to(&mut args));
+}
+
 pub(crate) fn upload_again_if_reset(_: On<ClDeviceLost>, mut world: ResMut<SimWorld>) {
     world.samples.forget_uploads();
-    world.fields.is_stale = true;
+    world.fields.iter_mut().for_each(|fields| fields.is_stale = true);
     for Colliders { table, nodes, .. } in &mut world.colliders {
         (table.is_stale, nodes.is_stale) = (true, true);
     }

@@ -5,7 +5,7 @@ use bevy_opencl::prelude::*;
 
 use crate::{FRAME, MatterLab, Stepping};
 
-const GRAVITY: f32 = 9.81;
+const GRAVITY: f32 = SimGravity::STANDARD;
 
 /// Martin and Moyce (1952), as the Lethe solver's examples tabulate them: for a column of width `a`
 /// and height `2a`, the time times `sqrt(2g / a)`, and the front over `a`.

@@ -6,7 +6,7 @@ use bevy::{
     render::{RenderApp, render_resource::PipelineCache, renderer::RenderDevice},
     time::TimeUpdateStrategy,
 };
-use bevy_opencl::{ClQueue, programs_built, wait_for_device};
+use bevy_opencl::{ClQueue, programs_built, render::ClTransport, wait_for_device};
 
 /// The time that one stepped frame advances.
 pub const FRAME: Duration = Duration::from_nanos(16_666_667);
@@ -95,6 +95,8 @@ fn is_built(app: &mut App) -> Result<bool> {
         .and_then(|render| render.world().get_resource::<PipelineCache>());
     let has_pipelines = cache.is_none_or(|cache| cache.waiting_pipelines().next().is_none());
     let world = app.world_mut();
+    let is_testing = world.get_resource::<ClTransport>().is_some_and(ClTransport::is_testing);
     Ok(has_pipelines
+        && !is_testing
         && (!world.contains_resource::<ClQueue>() || world.run_system_cached(programs_built)?))
 }

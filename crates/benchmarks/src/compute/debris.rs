@@ -14,7 +14,7 @@ const PITCH: f32 = 1.6;
 const TERRAIN_POINTS: usize = 257;
 
 fn shapes(random: &mut Rng) -> Result<[BodyShape; 6]> {
-    let rock = SimHull::new((0..16).map(|_| 0.5 * direction(random)))?;
+    let rock = SimHull::new((0..16).map(|_| 0.5 * direction(random)));
     let tee = BodyShape::compound([
         (Cuboid::new(0.7, 0.2, 0.2), Transform::from_xyz(0.0, 0.2, 0.0)),
         (Cuboid::new(0.2, 0.5, 0.2), Transform::from_xyz(0.0, -0.15, 0.0)),

@@ -12,7 +12,7 @@ use super::{
     asset::{HeaderFile, Source, SourceFile},
     includes::{self, Fetched, Include},
 };
-use crate::{ClErrorKind, ClKernel, ClQueue};
+use crate::{ClErrorKind, ClKernel, ClQueue, SpawnOrder};
 
 // Fields drop in order: pending builds are cancelled before the compiler waits for the rest.
 #[derive(Resource, Default)]
@@ -66,6 +66,23 @@ pub fn programs_built(
     let mut in_use = programs.ids().chain(kernels.iter().map(|kernel| kernel.program.id()));
     builds.compiler.is_none()
         || !queue.has_held() && !in_use.any(|program| queue.programs.is_building(program))
+}
+
+/// A run condition for a loading screen: true once [`programs_built`], and every simulation that has
+/// been spawned is on the device. It works with `Time<Virtual>` paused, but not the queue.
+pub fn simulations_ready(
+    (builds, queue): (Res<Builds>, Res<ClQueue>),
+    (programs, kernels): (Res<Assets<ClProgram>>, Query<&ClKernel>),
+    newcomers: Query<(), Added<SpawnOrder>>,
+    mut busy_at: Local<u64>,
+) -> bool {
+    // Finishing one thing can start another, which shows only a frame or two later.
+    const QUIET_FRAMES: u64 = 3;
+    let (has_device, now) = (builds.compiler.is_some(), queue.submitted);
+    if !programs_built(builds, queue, programs, kernels) || !newcomers.is_empty() {
+        *busy_at = now;
+    }
+    !has_device || now - *busy_at >= QUIET_FRAMES
 }
 
 pub(crate) fn update_builds(

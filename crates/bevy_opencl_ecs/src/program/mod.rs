@@ -9,8 +9,8 @@ mod side_builds;
 pub use asset::{ClHeaders, ClProgram};
 use bevy::{platform::collections::HashMap, prelude::*};
 use bevy_opencl_runtime::{Kernel, Program};
-pub use builds::programs_built;
 pub(crate) use builds::{Builds, update_builds};
+pub use builds::{programs_built, simulations_ready};
 pub(crate) use side_builds::SideBuilds;
 
 use crate::{ClErrorKind, ClKernel};

@@ -44,6 +44,8 @@ pub struct ClQueue {
     pub(crate) programs: Programs,
     /// One-off entities whose launch waited for a build, and then could not be made.
     pub(crate) unlaunched: Vec<Entity>,
+    /// How many frames have been.
+    pub(crate) submitted: u64,
     recorded: Recorded,
     held: Held,
     /// Buffers of the launches that [`Self::try_launch`] turned down in this frame.
@@ -298,6 +300,7 @@ impl ClQueue {
     }
 
     pub(crate) fn submit(&mut self) {
+        self.submitted += 1;
         if let Err(error) = self.links.submit(self.frame, std::mem::take(&mut self.recorded)) {
             self.report(None, error);
         }

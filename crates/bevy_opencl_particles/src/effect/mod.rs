@@ -127,7 +127,7 @@ impl Default for ParticleEffect {
             gravity: Vec3::ZERO,
             drag: 0.0,
             forces: Vec::new(),
-            field_layers: SimLayers::ALL,
+            field_layers: SimLayers::DEFAULT,
             collision: None,
             sub_emitters: Vec::new(),
             properties: BTreeMap::new(),

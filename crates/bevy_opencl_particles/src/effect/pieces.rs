@@ -84,7 +84,7 @@ pub struct ParticleCollision {
 impl Default for ParticleCollision {
     fn default() -> Self {
         Self {
-            layers: SimLayers::ALL,
+            layers: SimLayers::DEFAULT,
             radius: 0.0,
             bounce: 0.3,
             friction: 0.3,

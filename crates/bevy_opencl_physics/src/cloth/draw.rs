@@ -66,20 +66,31 @@ struct SkinRow {
 }
 
 fn dress(
-    simulation: Res<ClothSimulation>,
+    mut simulation: ResMut<ClothSimulation>,
     mut entities: Query<(&mut Driven, Option<&Mesh3d>), With<Cloth>>,
     (mut meshes, mut queue, mut commands): (ResMut<Assets<Mesh>>, ResMut<ClQueue>, Commands),
 ) {
-    for member in &simulation.members {
+    for member in &mut simulation.members {
         let Ok((mut driven, shown)) = entities.get_mut(member.entity) else { continue };
         let shown = shown.map(|shown| shown.0.clone());
-        if driven.mesh != shown {
-            (driven.source, driven.mesh) = (shown.clone(), shown);
-        } else if driven.is_for(member) {
+        let is_shown = |(id, _): &(_, _)| shown.as_ref().is_some_and(|shown| shown.id() == *id);
+        let read = member.read.take().filter(is_shown);
+        if driven.mesh == shown && driven.is_for(member) {
             continue;
         }
+        let own = match (member.shape.net.form, read) {
+            (Form::Rope { radius }, _) => Skin::of_rope(&member.shape, radius),
+            (_, Some((_, mut mesh))) => {
+                mesh.asset_usage = default();
+                Skin::of_mesh(&mut mesh, &member.shape, member.scale).map(|skin| (mesh, skin))
+            }
+            (_, None) => continue,
+        };
+        if driven.mesh != shown {
+            (driven.source, driven.mesh) = (shown.clone(), shown);
+        }
         (driven.shape, driven.skin) = (Arc::downgrade(&member.shape), None);
-        match own_mesh(member, driven.mesh.as_ref().and_then(|it| meshes.get(it))) {
+        match own {
             Ok((mesh, skin)) => {
                 let mesh = meshes.add(mesh);
                 commands.entity(member.entity).try_insert(Mesh3d(mesh.clone()));
@@ -88,18 +99,6 @@ fn dress(
             Err(error) => queue.report(Some(member.entity), error),
         }
     }
-}
-
-fn own_mesh(member: &Member, shown: Option<&Mesh>) -> Result<(Mesh, Skin), ClErrorKind> {
-    if let Form::Rope { radius } = member.shape.net.form {
-        return Skin::of_rope(&member.shape, radius);
-    }
-    let problem = "must keep `RenderAssetUsages::MAIN_WORLD`";
-    let readable = shown.filter(|mesh| mesh.try_attributes().is_ok());
-    let mut mesh = readable.ok_or_else(|| ClErrorKind::invalid("Mesh", problem))?.clone();
-    mesh.asset_usage = default();
-    let skin = Skin::of_mesh(&mut mesh, &member.shape, member.scale)?;
-    Ok((mesh, skin))
 }
 
 fn undress(

@@ -38,7 +38,7 @@ pub struct ClothPin {
 #[derive(Reflect, Clone, Debug, PartialEq)]
 #[reflect(Clone, Debug, PartialEq)]
 pub enum PinnedPart {
-    /// The one nearest to a point.
+    /// The one nearest to a point, which is no farther off the mesh than that is wide.
     Nearest(Vec3),
     /// Those within a third of an edge of a line between two points.
     Along(Vec3, Vec3),
@@ -84,7 +84,9 @@ impl PinnedPart {
             Self::Nearest(point) => {
                 let distance = |knot: &usize| points[*knot].distance(point * scale);
                 let nearest = all.min_by(|a, b| distance(a).total_cmp(&distance(b)));
-                nearest.filter(|_| point.is_finite()).map(|knot| vec![knot])
+                // Any farther, and the point was most likely given in world space.
+                let reach = points.iter().map(|at| at.distance(points[0])).fold(0.0, f32::max);
+                nearest.filter(|knot| distance(knot) <= reach).map(|knot| vec![knot])
             }
             Self::Along(from, to) => {
                 let line = Segment3d::new(from * scale, to * scale);

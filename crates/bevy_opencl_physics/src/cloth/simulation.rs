@@ -49,6 +49,8 @@ pub(super) struct Member {
     pub grip_of: Option<Arc<[f32]>>,
     /// What a snapshot says of the grips, until they have taken it.
     pub restored: Vec<Option<(Isometry3d, Track)>>,
+    /// Its mesh as it was read, until drawing takes that. The asset may change meanwhile.
+    pub read: Option<(AssetId<Mesh>, Mesh)>,
 }
 
 #[derive(PartialEq)]
@@ -123,11 +125,16 @@ pub(super) fn follow_entities(
     mut entities: Query<(
         (Entity, Ref<GlobalTransform>, &mut ClothControl),
         (&Cloth, Option<&SimSoftBody>, Option<&SimSurface>, &SimLayers),
-        (Option<&Rope>, Option<&Mesh3d>),
+        (Option<&Rope>, Option<&Mesh3d>, Has<crate::SimBody>),
     )>,
     (placements, meshes): (Placements, Res<Assets<Mesh>>),
     (settings, clock): (Res<ClothSettings>, Res<SimClock>),
+    #[cfg(feature = "render")] transport: Option<Res<bevy_opencl_render::ClTransport>>,
 ) {
+    let is_drawn = cfg_select! {
+        feature = "render" => transport.is_some(),
+        _ => false,
+    };
     let simulation = &mut *simulation;
     match settings.validate() {
         Ok(()) => simulation.settings.clone_from(&settings),
@@ -140,7 +147,7 @@ pub(super) fn follow_entities(
     let places: EntityHashMap<usize> =
         simulation.members.iter().map(|it| it.entity).zip(0..).collect();
     let mut replaced = Vec::new();
-    for ((entity, transform, mut control), values, (rope, mesh)) in &mut entities {
+    for ((entity, transform, mut control), values, (rope, mesh, is_rigid)) in &mut entities {
         control.bypass_change_detection().wants_reset = false;
         let mut report = |error| queue.report(Some(entity), error);
         let (cloth, solid, surface, layers) = values;
@@ -152,7 +159,11 @@ pub(super) fn follow_entities(
             member.material = *material.get_or_insert(member.material);
             member.track.follow(pose, &clock);
         }
-        let source = Source::of(rope, mesh, solid).map_err(&mut report).ok();
+        let source = match is_rigid {
+            true => Err(ClErrorKind::invalid("Cloth", "cannot be a `SimBody` too; pin it to one")),
+            false => Source::of(rope, mesh, solid),
+        };
+        let source = source.map_err(&mut report).ok();
         let source = source.filter(|source| simulation.sources.get(&entity) != Some(source));
         let (Some(source), Some(material), Some(pose)) = (source, material, pose) else { continue };
 
@@ -162,12 +173,19 @@ pub(super) fn follow_entities(
             (known.map(|it| it.shape.clone()), known.map_or(pose.scale, |it| it.scale));
         let shape = simulation.shape_of(&source, scale, &meshes);
         simulation.is_loading |= shape.is_none();
+        let read = match source {
+            Source::Mesh(id, _) if is_drawn => meshes.get(id).map(|mesh| (id, mesh.clone())),
+            _ => None,
+        };
         match shape {
             Some(_) => simulation.sources.insert(entity, source),
             None => simulation.sources.remove(&entity),
         };
         let shape = shape.and_then(|shape| shape.map_err(report).ok());
         if shape.as_ref().map(Arc::as_ptr) == known.as_ref().map(Arc::as_ptr) {
+            if let Some(place) = place {
+                simulation.members[place].read = read;
+            }
             continue;
         }
         replaced.extend(place);
@@ -181,6 +199,7 @@ pub(super) fn follow_entities(
             grips: Vec::new(),
             grip_of: None,
             restored: Vec::new(),
+            read,
         }));
     }
     replaced.sort_unstable();

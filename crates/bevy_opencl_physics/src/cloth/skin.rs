@@ -29,9 +29,6 @@ impl Skin {
     /// none.
     pub fn of_mesh(mesh: &mut Mesh, shape: &Shape, scale: Vec3) -> Result<Self, ClErrorKind> {
         let net = &shape.net;
-        let count = mesh.count_vertices();
-        let rule = format_args!("{}, as when it was read", net.knot_of.len());
-        ClErrorKind::require(count == net.knot_of.len(), "Mesh's vertices", rule, count)?;
         if !mesh.contains_attribute(Mesh::ATTRIBUTE_NORMAL) {
             let normal = |knot: &u32| (net.frame(*knot as usize).z_axis * scale).normalize();
             mesh.insert_attribute(

@@ -15,7 +15,7 @@ fn style_of(material: Material, spacing: f32) -> ParticleStyle {
             colors: vec![(0.0, fluid.color)],
             // Spray looks better as finer drops.
             sizes: vec![(0.0, 0.35), (1.0, 1.0)],
-            blend: ParticleBlend::Liquid { clarity: fluid.clarity * spacing },
+            blend: ParticleBlend::Liquid { clarity: fluid.clarity },
             lighting: lit(0.1),
             ..default()
         },

@@ -36,7 +36,7 @@ pub struct Fluid {
     /// What white looks like through it at the depth `clarity`.
     #[serde(with = "bevy_opencl_style::rgba")]
     pub color: LinearRgba,
-    /// In spacings.
+    /// In metres.
     pub clarity: f32,
 }
 
@@ -70,7 +70,7 @@ impl Fluid {
             surface_tension: 0.072,
             vorticity: 0.0,
             color: LinearRgba::rgb(0.12, 0.5, 0.68),
-            clarity: 20.0,
+            clarity: 1.0,
         }
     }
 
@@ -82,7 +82,7 @@ impl Fluid {
             thickness: 0.3,
             surface_tension: 0.032,
             color: LinearRgba::rgb(0.75, 0.6, 0.04),
-            clarity: 6.0,
+            clarity: 0.3,
             ..Self::water()
         }
     }
@@ -95,7 +95,7 @@ impl Fluid {
             thickness: 8.0,
             surface_tension: 0.05,
             color: LinearRgba::rgb(0.8, 0.3, 0.01),
-            clarity: 3.0,
+            clarity: 0.15,
             ..Self::water()
         }
     }
@@ -185,7 +185,7 @@ impl Material {
                     .and(within("thickness", it.thickness, 0.0..=20.0))
                     .and(within("surface_tension", it.surface_tension, 0.0..=1e5))
                     .and(within("vorticity", it.vorticity, 0.0..=1.0))
-                    .and(within("clarity", it.clarity, 0.01..=1e4)),
+                    .and(within("clarity", it.clarity, 1e-6..=1e4)),
             ),
             Self::Grains(it) => (
                 "Grains",

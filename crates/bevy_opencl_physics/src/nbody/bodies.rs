@@ -51,7 +51,7 @@ impl PointMass {
 ///
 /// Changes apply ahead of the frame's steps. What is refused is reported as a `ClError`.
 #[derive(Component, Default)]
-#[require(Transform)]
+#[require(Transform, bevy_opencl_ecs::SpawnOrder)]
 pub struct NBody {
     /// They can be changed at any time.
     pub settings: NBodySettings,

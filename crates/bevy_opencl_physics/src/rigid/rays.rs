@@ -20,12 +20,15 @@ pub struct SimRay {
     pub length: f32,
     /// Above 0, it casts a ball.
     pub radius: f32,
+    /// A body, a set or a collider that it passes through. `None` is its own entity.
+    #[entities]
+    pub ignores: Option<Entity>,
 }
 
 impl SimRay {
     /// With no radius.
     pub fn new(length: f32) -> Self {
-        Self { length, radius: 0.0 }
+        Self { length, radius: 0.0, ignores: None }
     }
 }
 
@@ -54,6 +57,8 @@ pub(super) struct DeviceRay {
     origin_and_radius: Vec4,
     path: Vec3,
     layers: u32,
+    ignored: u64,
+    padding: u64,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -94,7 +99,8 @@ pub(super) fn cast(
         let (origin_and_radius, path) =
             (pose.translation.extend(ray.radius), pose.forward() * ray.length);
         entities.push(entity);
-        rays.push(DeviceRay { origin_and_radius, path, layers: layers.0 });
+        let ignored = ray.ignores.unwrap_or(entity).to_bits();
+        rays.push(DeviceRay { origin_and_radius, path, layers: layers.0, ignored, padding: 0 });
     }
     tables.0.upload(queue, rays.clone())?;
     let hits = tables.1.fit(queue, rays.len()).clone();

@@ -76,7 +76,7 @@ impl BodySimulation {
 
     /// How many bodies were awake in the latest step whose results have come.
     pub fn awake(&self) -> u32 {
-        self.latest().map_or(0, |tally| tally.stirring)
+        self.latest().map_or(0, |tally| tally.awake)
     }
 
     /// How many pairs of parts, or of a part and a collider, were then near enough to be tested.

@@ -300,8 +300,9 @@ impl Stepper<'_, '_> {
         let words = tally.slice(..before_joints + plan.joint_count.div_ceil(32) as usize)?;
         self.queue.enqueue(self.replies.read(words, move |words: &[u32]| {
             let killed = set_bits(&words[TALLY_WORDS..before_joints]);
-            let (pairs, crowded, stirring) = (words[0], words[1], words[2]);
-            let tally = Tally { step, pairs, capacity, crowded, stirring, killed };
+            let (pairs, crowded, awake) = (words[0], words[1], words[7]);
+            let stirring = awake + words[2];
+            let tally = Tally { step, pairs, capacity, crowded, stirring, awake, killed };
             let (faults, broken) = (tally.faults(), set_bits(&words[before_joints..]));
             let _ = pending.set(tally);
             move |world: &mut World| {

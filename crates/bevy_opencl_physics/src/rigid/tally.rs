@@ -5,7 +5,7 @@ use bevy_opencl_ecs::ClErrorKind;
 use serde::{Deserialize, Serialize};
 
 /// These match `state.clh` and `pairs.clh`.
-pub(super) const TALLY_WORDS: usize = 7;
+pub(super) const TALLY_WORDS: usize = 8;
 pub(super) const TALLY_TOUCHES: usize = 3;
 const MOST_NEIGHBORS: u32 = 96;
 
@@ -19,6 +19,8 @@ pub(super) struct Tally {
     pub crowded: u32,
     /// The bodies that were awake, or whose contacts had changed.
     pub stirring: u32,
+    #[serde(default)]
+    pub awake: u32,
     /// The slots of those that force fields have killed.
     pub killed: Vec<u32>,
 }

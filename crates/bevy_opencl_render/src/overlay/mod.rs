@@ -14,6 +14,10 @@ use crate::ClTransport;
 /// Figures that change faster than this cannot be read.
 const TEXT_INTERVAL: Duration = Duration::from_millis(250);
 
+/// A figure that is older than both of these is for something that no longer runs.
+const STALE: Duration = Duration::from_secs(2);
+const STALE_FRAMES: u32 = 10;
+
 /// Keeps every [`ClOverlay`] up to date.
 #[derive(Default)]
 pub struct ClOverlayPlugin;
@@ -23,14 +27,15 @@ pub struct ClOverlayPlugin;
 /// It is a UI node in the top left corner. Give it a `Node` to move it, or a `Visibility` to hide
 /// it.
 #[derive(Component, Clone, Copy, Debug, Default)]
-#[require(Node = panel(), BackgroundColor(Color::srgba(0.0, 0.0, 0.0, 0.6)), GlobalZIndex(i32::MAX))]
+#[require(Node = corner(), GlobalZIndex(i32::MAX))]
 pub struct ClOverlay;
+
+fn corner() -> Node {
+    Node { position_type: PositionType::Absolute, left: px(12), top: px(12), ..default() }
+}
 
 fn panel() -> Node {
     Node {
-        position_type: PositionType::Absolute,
-        left: px(12),
-        top: px(12),
         padding: UiRect::all(px(10)),
         row_gap: px(8),
         flex_direction: FlexDirection::Column,
@@ -62,12 +67,14 @@ fn add_parts(
 ) {
     let Some(mut images) = images else { return };
     let image = images.add(graph::blank_image());
-    let text = || (Text::default(), TextFont::from_font_size(12.0), ChildOf(added.entity));
+    let shade = BackgroundColor(Color::srgba(0.0, 0.0, 0.0, 0.6));
+    let panel = commands.spawn((panel(), shade, ChildOf(added.entity))).id();
+    let text = || (Text::default(), TextFont::from_font_size(12.0), ChildOf(panel));
     let heading = commands.spawn(text()).id();
     commands.spawn((
         ImageNode::new(image.clone()),
         Node { width: px(graph::WIDTH), height: px(graph::HEIGHT), ..default() },
-        ChildOf(added.entity),
+        ChildOf(panel),
     ));
     let table = commands.spawn(text()).id();
     let parts = Parts {
@@ -93,9 +100,10 @@ fn update(
     let now = Instant::now();
     for (mut parts, visibility) in &mut overlays {
         let previous = std::mem::replace(&mut parts.last_frame, now);
+        let is_fresh = |time: Instant| now - time < STALE.max(STALE_FRAMES * (now - previous));
         let device = store
             .get_measurement(&ClDiagnostics::DEVICE_TIME)
-            .filter(|latest| now - latest.time < table::STALE);
+            .filter(|latest| is_fresh(latest.time));
         parts.graph.push(
             (now - previous).as_secs_f32() * 1e3,
             device.map_or(0.0, |latest| latest.value as f32),
@@ -110,7 +118,7 @@ fn update(
             parts.last_text = Some(now);
             let heading = table::heading(&context, transport.as_deref(), &parts.graph);
             for (entity, content) in
-                [(parts.heading, heading), (parts.table, table::figures(&store, now))]
+                [(parts.heading, heading), (parts.table, table::figures(&store, is_fresh))]
             {
                 if let Ok(mut text) = texts.get_mut(entity) {
                     text.0 = content;

@@ -1,7 +1,5 @@
 //! The overlay's text.
 
-use std::time::Duration;
-
 use bevy::{
     diagnostic::{Diagnostic, DiagnosticsStore},
     platform::time::Instant,
@@ -11,8 +9,6 @@ use bevy_opencl_ecs::{ClContext, ClDiagnostics};
 use super::graph::Graph;
 use crate::ClTransport;
 
-/// A figure that is older than this is for something that no longer runs.
-pub(super) const STALE: Duration = Duration::from_secs(2);
 const MEAN_FRAMES: usize = 30;
 const MAX_ACTIVITIES: usize = 10;
 
@@ -31,12 +27,12 @@ pub(super) fn heading(
     )
 }
 
-pub(super) fn figures(store: &DiagnosticsStore, now: Instant) -> String {
+pub(super) fn figures(store: &DiagnosticsStore, is_fresh: impl Fn(Instant) -> bool) -> String {
     // Means over the same frames, so that the parts add up though some ran in only a few.
     let finished =
         store.get(&ClDiagnostics::LATENCY).into_iter().flat_map(Diagnostic::measurements);
     let mut frames: Vec<_> =
-        finished.map(|frame| frame.time).filter(|time| now - *time < STALE).collect();
+        finished.map(|frame| frame.time).filter(|time| is_fresh(*time)).collect();
     frames.drain(..frames.len().saturating_sub(MEAN_FRAMES));
     let current = |diagnostic: &Diagnostic| {
         let since = *frames.first()?;
