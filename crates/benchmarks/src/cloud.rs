@@ -13,7 +13,7 @@ pub const DRAG: f32 = 0.1;
 pub const LIFETIME: f32 = 100.0;
 /// About two pixels, from the camera.
 pub const SIZE: f32 = 0.046;
-pub const CAMERA_DISTANCE: f32 = 30.0;
+pub const CAMERA_DISTANCE: u16 = 30;
 pub const COLORS: [(f32, Vec4); 2] =
     [(0.0, vec4(0.1, 0.05, 0.02, 1.0)), (1.0, vec4(0.02, 0.05, 0.1, 1.0))];
 

@@ -43,6 +43,8 @@ struct Options {
     /// Add Bevy's PBR, sprite and UI plugins to every app
     #[arg(long)]
     all_plugins: bool,
+    #[command(flatten)]
+    view: measure::View,
     /// The keys to sort
     #[arg(long, value_enum, default_value_t)]
     keys: compute::Keys,
@@ -58,6 +60,9 @@ struct Options {
     /// Run this many boxes in Avian, and print the frames as a peer does
     #[arg(long, hide = true)]
     avian_boxes: Option<u32>,
+    /// Start a scene of this size, and print how long that took
+    #[arg(long, hide = true)]
+    start_up: Option<u32>,
 }
 
 fn scene_names() -> impl Iterator<Item = &'static str> {
@@ -86,6 +91,9 @@ fn run(options: &Options) -> Result<bool> {
     }
     if let Some(count) = options.avian_boxes {
         return compute::print_avian_boxes(count, options.frames).map(|()| true);
+    }
+    if let Some(count) = options.start_up {
+        return compute::print_start_up(count).map(|()| true);
     }
     if let Some(folder) = &options.plots {
         return plots::write_all(folder, compute::matter_app).map(|()| true);
@@ -118,16 +126,17 @@ fn run_scene(scene: &scenes::Scene, options: &Options, report: &mut report::Repo
             cloud,
             frames: options.frames,
             all_plugins: options.all_plugins,
+            view: options.view,
         })
     };
     let has_peer = !matches!(scene.targets, [(_, scenes::Target::None)]);
     let peer = (has_peer && !options.no_peers).then(|| run(measure::Engine::Hanabi)).transpose()?;
     if let Some(peer) = &peer {
-        report.add_cloud(scene, peer, None, None)?;
+        report.add_cloud(scene, peer, None, None, options.view)?;
     }
     for &(engine, target) in scene.targets {
         let ours = run(engine)?;
-        report.add_cloud(scene, &ours, peer.as_ref(), Some(target))?;
+        report.add_cloud(scene, &ours, peer.as_ref(), Some(target), options.view)?;
     }
     Ok(())
 }

@@ -22,7 +22,27 @@ use crate::{
     timing::{in_turns, parts, percentile, totals},
 };
 
-const SIZE: UVec2 = uvec2(1920, 1080);
+/// How the particle scenes are seen.
+#[derive(clap::Args, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct View {
+    /// The height in pixels of a picture that is 16 to 9
+    #[arg(long, default_value_t = Self::USUAL.lines, value_parser = clap::value_parser!(u32).range(9..=4320))]
+    lines: u32,
+    /// Draw with four samples a pixel
+    #[arg(long)]
+    msaa: bool,
+    /// From the camera to the middle of the Cloud, whose radius is 10
+    #[arg(long, default_value_t = Self::USUAL.distance)]
+    distance: u16,
+}
+
+impl View {
+    pub const USUAL: Self = Self { lines: 1080, msaa: false, distance: CAMERA_DISTANCE };
+
+    fn canvas(self, world: &mut World, format: TextureFormat) -> Canvas {
+        Canvas::new(world, uvec2(self.lines * 16 / 9, self.lines), format)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Engine {
@@ -37,6 +57,7 @@ pub struct Job {
     pub cloud: Option<Cloud>,
     pub frames: u32,
     pub all_plugins: bool,
+    pub view: View,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -67,8 +88,10 @@ pub struct Measurement {
 }
 
 pub fn measure(job: &Job) -> Result<Measurement> {
-    let mut app =
-        camera_app(plugins(job.all_plugins).set(LogPlugin { level: Level::ERROR, ..default() }));
+    let mut app = camera_app(
+        plugins(job.all_plugins).set(LogPlugin { level: Level::ERROR, ..default() }),
+        job.view,
+    );
     match job.engine {
         Engine::Hanabi => app.add_plugins(bevy_hanabi::HanabiPlugin),
         Engine::Ours => app.add_plugins(OpenClPlugins),
@@ -85,7 +108,7 @@ pub fn measure(job: &Job) -> Result<Measurement> {
         return Err(error.clone().into());
     }
     hanabi::emit(app.world_mut());
-    let mut empty = camera_app(plugins(job.all_plugins).disable::<LogPlugin>());
+    let mut empty = camera_app(plugins(job.all_plugins).disable::<LogPlugin>(), job.view);
     empty.start()?;
 
     let [times, empty_times] =
@@ -119,7 +142,7 @@ pub fn measure(job: &Job) -> Result<Measurement> {
     };
     if let Some(cloud) = job.cloud {
         measurement.count = cloud.count;
-        check(&mut app, cloud, &mut measurement)?;
+        check(&mut app, (cloud, job.view), &mut measurement)?;
     }
     Ok(measurement)
 }
@@ -144,22 +167,22 @@ pub fn plugins(all: bool) -> PluginGroupBuilder {
         .disable::<bevy::ui_render::UiRenderPlugin>()
 }
 
-pub fn camera_app(plugins: impl PluginGroup) -> App {
+pub fn camera_app(plugins: impl PluginGroup, view: View) -> App {
     let mut app = App::new();
     app.add_plugins(plugins).insert_resource(ClearColor(Color::BLACK));
     let world = app.world_mut();
-    let canvas = Canvas::new(world, SIZE, TextureFormat::Rgba8UnormSrgb);
+    let canvas = view.canvas(world, TextureFormat::Rgba8UnormSrgb);
     world.spawn((
         Camera3d::default(),
-        Msaa::Off,
+        if view.msaa { Msaa::Sample4 } else { Msaa::Off },
         canvas.target(),
-        Transform::from_xyz(0.0, 0.0, CAMERA_DISTANCE),
+        Transform::from_xyz(0.0, 0.0, view.distance.into()),
     ));
     app
 }
 
 /// Stops time, and gathers the evidence that the scene was really simulated.
-fn check(app: &mut App, cloud: Cloud, measurement: &mut Measurement) -> Result {
+fn check(app: &mut App, (cloud, view): (Cloud, View), measurement: &mut Measurement) -> Result {
     app.insert_resource(TimeUpdateStrategy::ManualDuration(Duration::ZERO));
     let is_ours = app.world().contains_resource::<ClContext>();
     if is_ours {
@@ -169,7 +192,7 @@ fn check(app: &mut App, cloud: Cloud, measurement: &mut Measurement) -> Result {
         measurement.live_count = Some(ours::live_count(app));
     }
     let world = app.world_mut();
-    let canvas = Canvas::new(world, SIZE, TextureFormat::Rgba16Float);
+    let canvas = view.canvas(world, TextureFormat::Rgba16Float);
     let camera = world.query_filtered::<Entity, With<Camera>>().single(world)?;
     world.entity_mut(camera).insert((
         canvas.target(),

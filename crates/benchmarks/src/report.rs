@@ -6,7 +6,7 @@ use bevy::prelude::{BevyError, Result};
 use serde_json::json;
 
 use crate::{
-    measure::Measurement,
+    measure::{Measurement, View},
     scenes::{Scene, Target},
 };
 
@@ -39,12 +39,14 @@ impl Report {
         result: &Measurement,
         peer: Option<&Measurement>,
         target: Option<Target>,
+        view: View,
     ) -> Result {
         let failed_check = failed_check(result, peer);
         let verdict = target
             .and_then(|target| judge(result, peer, target))
             .filter(|_| failed_check.is_none());
         let target_applies = scene.is_for_gpu == result.has_gpu
+            && view == View::USUAL
             && scene.cloud.is_none_or(|cloud| cloud.count == result.count);
         self.add(scene.name, result, failed_check, verdict, target_applies)
     }

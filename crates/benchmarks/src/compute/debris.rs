@@ -13,20 +13,20 @@ const UNTIMED_FRAMES: u32 = 120;
 const PITCH: f32 = 1.6;
 const TERRAIN_POINTS: usize = 257;
 
-fn shapes(random: &mut Rng) -> Result<[BodyShape; 6]> {
+fn shapes(random: &mut Rng) -> [BodyShape; 6] {
     let rock = SimHull::new((0..16).map(|_| 0.5 * direction(random)));
     let tee = BodyShape::compound([
         (Cuboid::new(0.7, 0.2, 0.2), Transform::from_xyz(0.0, 0.2, 0.0)),
         (Cuboid::new(0.2, 0.5, 0.2), Transform::from_xyz(0.0, -0.15, 0.0)),
     ]);
-    Ok([
+    [
         Cuboid::new(0.8, 0.3, 0.5).into(),
         Sphere::new(0.35).into(),
         Capsule3d::new(0.2, 0.6).into(),
         Cylinder::new(0.3, 0.6).into(),
         rock.into(),
         tee,
-    ])
+    ]
 }
 
 fn direction(random: &mut Rng) -> Vec3 {
@@ -49,7 +49,7 @@ pub(super) fn measure(run: &Run) -> Result<Vec<Row>> {
     let terrain = Heightfield::new(Vec2::splat(width), TERRAIN_POINTS, heights)?;
     app.world_mut().spawn(SimCollider::from(terrain));
 
-    let shapes = shapes(&mut random)?;
+    let shapes = shapes(&mut random);
     let mut sets = shapes.map(|shape| (SimBody::new(shape), BodySet::default()));
     for index in 0..run.count {
         let cell = uvec2(index % side, index / side % side).as_vec2();

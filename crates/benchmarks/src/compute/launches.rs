@@ -20,6 +20,8 @@ use crate::{
 
 /// Neighbouring entities have different kernels, which is the worst case for profiling.
 const KERNELS: usize = 10;
+/// The queue bundles like launches after this many frames.
+const FRAMES_TO_BUNDLE: u32 = 30;
 const ITEMS: usize = 256;
 const MAIN_THREAD_TARGET_MS: f64 = 0.3;
 
@@ -58,7 +60,9 @@ impl Entities {
             ));
         }
         app.start()?;
-        Ok(Self { app, buffers, frames: 0 })
+        let mut entities = Self { app, buffers, frames: 0 };
+        (0..FRAMES_TO_BUNDLE).for_each(|_| _ = entities.step());
+        Ok(entities)
     }
 
     pub fn step(&mut self) -> [Duration; 3] {
@@ -146,7 +150,7 @@ pub(super) fn measure(run: &Run) -> Result<Vec<Row>> {
     let ((raw, empty), ours): ((Vec<_>, Vec<_>), _) =
         (baseline?.into_iter().map(|[raw, empty, _]| (raw, empty)).unzip(), ours?);
     entities.check()?;
-    check_counts(&queue, &buffers, entities.frames)?;
+    check_counts(&queue, &buffers, entities.frames - FRAMES_TO_BUNDLE)?;
 
     let ours = Measurement {
         parts_ms: parts(&ours),

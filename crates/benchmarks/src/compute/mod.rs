@@ -7,6 +7,7 @@ mod cloth;
 mod cub;
 mod debris;
 mod device_sort;
+mod everything;
 mod host_sort;
 mod keys;
 mod launches;
@@ -18,6 +19,7 @@ mod physics;
 mod pile;
 mod profiling;
 mod readback;
+mod start_up;
 
 use std::time::Duration;
 
@@ -31,6 +33,7 @@ pub use cloth::CLOTH_SIDE;
 use device_sort::Task;
 pub use keys::Keys;
 pub use matter::matter_app;
+pub use start_up::print_start_up;
 
 use crate::{
     Options,
@@ -72,6 +75,8 @@ pub const SCENES: &[Scene] = &[
     Scene { name: "boxes", count: 100_000, measure: boxes::as_set },
     Scene { name: "boxes-entities", count: 10_000, measure: boxes::as_entities },
     Scene { name: "debris", count: 100_000, measure: debris::measure },
+    Scene { name: "everything", count: 500_000, measure: everything::measure },
+    Scene { name: "start-up", count: 50_000, measure: start_up::measure },
 ];
 
 struct Run<'a> {

@@ -32,7 +32,8 @@ pub(super) fn of_kernels(run: &Run) -> Result<Vec<Row>> {
 
 pub(super) fn of_cloud(run: &Run) -> Result<Vec<Row>> {
     let start = |profiling| {
-        let mut app = camera_app(plugins(run.options.all_plugins).disable::<LogPlugin>());
+        let mut app =
+            camera_app(plugins(run.options.all_plugins).disable::<LogPlugin>(), run.options.view);
         app.insert_resource(ClSettings { profiling, ..default() }).add_plugins(OpenClPlugins);
         ours::spawn(
             app.world_mut(),

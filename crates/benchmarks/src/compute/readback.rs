@@ -28,7 +28,8 @@ struct Arrivals(Vec<u64>);
 
 pub(super) fn measure(run: &Run) -> Result<Vec<Row>> {
     let new_app = || {
-        let mut app = camera_app(plugins(run.options.all_plugins).disable::<LogPlugin>());
+        let mut app =
+            camera_app(plugins(run.options.all_plugins).disable::<LogPlugin>(), run.options.view);
         app.init_resource::<Arrivals>();
         app
     };
