@@ -38,7 +38,7 @@ pub enum KernelStyle {
 struct Inner {
     releases: Sender<Box<dyn Send>>,
     _releaser: Worker,
-    service_queue: Owned,
+    service_queue: Arc<Owned>,
     is_on_parent: bool,
     handle: Owned,
     device: Device,
@@ -68,10 +68,11 @@ impl Context {
                 .map_err(failed("clCreateContext"))?;
         // SAFETY: The context was just created.
         let handle = unsafe { Owned::new(raw, cl3::context::release_context) };
-        let listed = cl3::context::get_context_info(raw, cl3::context::CL_CONTEXT_DEVICES);
+        let listed = cl3::context::get_context_info(raw, cl3::context::CL_CONTEXT_DEVICES)
+            .map_err(failed("clGetContextInfo"))?;
         let root = device.root().info().id() as isize;
         let is_on_parent = device.parent().is_some()
-            && listed.is_ok_and(|listed| listed.to_vec_intptr() == [root]);
+            && listed.to_vec_intptr() == [root];
         let (releases, released) = crossbeam_channel::unbounded();
         Ok(Self(Arc::new(Inner {
             releases,
@@ -80,7 +81,7 @@ impl Context {
                 &handle,
                 if is_on_parent { device.root() } else { &device },
                 0,
-            )?,
+            )?.into(),
             is_on_parent,
             images: ImageSupport::query(&handle, &device),
             handle,
@@ -222,7 +223,7 @@ impl Context {
     }
 
     /// A queue for set-up work that must not wait behind the user's kernels.
-    pub(crate) fn service_queue(&self) -> &Owned {
+    pub(crate) fn service_queue(&self) -> &Arc<Owned> {
         &self.0.service_queue
     }
 

@@ -35,6 +35,7 @@ pub fn game(renderer: Renderer, seed: u64) -> App {
         (stage.app, Some(stage.canvas))
     };
     ledger::plugin(&mut app);
+    super::vitals::plugin(&mut app);
     add_player(&mut app, seed);
     let world = app.world_mut();
     let props = Props::new(world, canvas);
@@ -57,6 +58,19 @@ pub fn busy_game(renderer: Renderer, seed: u64) -> App {
 
 pub fn player(app: &mut App) -> Mut<'_, Player> {
     app.world_mut().resource_mut()
+}
+
+/// Switches to the first device, with a new queue.
+pub fn reopen(app: &mut App) {
+    let home = DeviceChoice::from_env().resolve(None).unwrap();
+    let choice = DeviceChoice::by_score(move |device| (*device == home).then_some(1));
+    app.world_mut().resource_mut::<ClSettings>().device = choice;
+    // A switch to the CPU can be ahead of it, with builds that outlast `step_until`.
+    let switches = player(app).switches;
+    while player(app).switches == switches {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+        app.step();
+    }
 }
 
 #[track_caller]

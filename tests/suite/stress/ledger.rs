@@ -21,10 +21,17 @@ pub struct Ledger {
     launches: u32,
     /// Results that were checked.
     pub results: u64,
+    /// Answers can be wrong after a driver call has failed.
+    pub is_strict: bool,
 }
 
 pub fn plugin(app: &mut App) {
-    app.insert_resource(Ledger { counter: ClBuffer::zeroed(1), launches: 0, results: 0 });
+    app.insert_resource(Ledger {
+        counter: ClBuffer::zeroed(1),
+        launches: 0,
+        results: 0,
+        is_strict: true,
+    });
     app.add_observer(check_result).add_observer(start_over);
     check_finite(app, |data: &ParticleData| data.particles.iter().map(|it| it.position).sum());
     check_finite(app, |data: &MatterData| data.particles.iter().map(|it| it.position).sum());
@@ -52,10 +59,11 @@ fn check_result(
     let Ok((expected, is_ramp)) = recipients.get(result.entity) else { return };
     let values = result.slice::<u32>().unwrap();
     if let Some(expected) = expected {
-        assert_eq!(values, expected.0);
+        assert!(!ledger.is_strict || values == expected.0, "{values:?} is not {expected:?}");
         commands.entity(result.entity).despawn();
     }
-    assert!(!is_ramp || values.windows(2).all(|pair| pair[0] + 1 == pair[1]), "{values:?}");
+    let must_count = is_ramp && ledger.is_strict;
+    assert!(!must_count || values.windows(2).all(|pair| pair[0] + 1 == pair[1]), "{values:?}");
     ledger.results += 1;
 }
 

@@ -96,14 +96,20 @@ impl Player {
         });
     }
 
-    /// Stops, and takes back all that it has done, apart from its counts.
-    pub fn tidy_up(world: &mut World) {
+    /// Leaves time running at its usual pace.
+    pub fn stop(world: &mut World) {
         let mut player = world.resource_mut::<Self>();
         (player.is_playing, player.side) = (false, None);
+        resume(world);
+        world.resource_mut::<Time<Virtual>>().set_relative_speed(1.0);
+    }
+
+    /// Stops, and clears the scene.
+    pub fn tidy_up(world: &mut World) {
+        Self::stop(world);
         actors::all(world).into_iter().for_each(|(entity, _)| _ = world.try_despawn(entity));
         world.resource::<Props>().clone().reset(world);
         world.insert_resource(Saves::default());
-        resume(world);
     }
 
     fn act(&mut self, world: &mut World) {

@@ -1,9 +1,8 @@
 //! Rounds of random play. After each, the process must hold no more than it did before.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use bevy::prelude::*;
-use bevy_opencl::prelude::*;
 use fastrand::Rng;
 use harness::Stepping;
 
@@ -82,15 +81,7 @@ fn rest(app: &mut App) -> Gauges {
     // The second time, for what a snapshot or a switch that was on its way has brought.
     for _ in 0..2 {
         Player::tidy_up(app.world_mut());
-        let home = DeviceChoice::from_env().resolve(None).unwrap();
-        let choice = DeviceChoice::by_score(move |device| (*device == home).then_some(1));
-        app.world_mut().resource_mut::<ClSettings>().device = choice;
-        let switches = player(app).switches;
-        while player(app).switches == switches {
-            std::thread::sleep(Duration::from_millis(5));
-            app.step();
-            assert_no_fault(app);
-        }
+        reopen(app);
         app.settle().unwrap();
         app.steps(20);
     }

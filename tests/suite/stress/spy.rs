@@ -58,3 +58,41 @@ pub fn objects() -> BTreeMap<String, i64> {
 pub fn trim_heap() {
     order("trim");
 }
+
+/// How often each entry point has been called. `execution` counts the commands that were seen to end.
+pub fn calls() -> BTreeMap<String, i64> {
+    order("calls")
+}
+
+/// Fails `count` calls in a row, from the `nth` to come.
+pub fn fail(call: &str, nth: i64, count: i64) {
+    order(&format!("fail {call} {nth} {count}"));
+}
+
+pub fn mend() {
+    fail("all", 0, 0);
+}
+
+pub fn failures() -> i64 {
+    order("state")["failures"]
+}
+
+/// While this lives, the queue of the next launch stops ahead of it.
+pub struct Stall(());
+
+impl Stall {
+    pub fn begin() -> Self {
+        order("stall");
+        Self(())
+    }
+
+    pub fn has_begun(&self) -> bool {
+        order("state")["stalled"] != 0
+    }
+}
+
+impl Drop for Stall {
+    fn drop(&mut self) {
+        order("resume");
+    }
+}

@@ -186,7 +186,8 @@ impl Links {
         };
         // Queues on one device share a context, so that buffers need not move between them.
         let device = side.device().clone();
-        let sibling = self.sides.iter().find(|link| link.device == device);
+        let has_failed = |link: &SideLink| matches!(link.context.get(), Some(Err(_)));
+        let sibling = self.sides.iter().find(|link| link.device == device && !has_failed(link));
         let context = match self.default_context().filter(|context| *context.device() == device) {
             Some(context) => Arc::new(OnceLock::from(Ok(context.clone()))),
             None => sibling.map(|link| link.context.clone()).unwrap_or_default(),

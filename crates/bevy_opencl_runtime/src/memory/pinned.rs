@@ -8,7 +8,7 @@ use std::{
 };
 
 use bytemuck::Pod;
-use cl3::{command_queue as cl_queue, memory as cl_memory};
+use cl3::memory as cl_memory;
 
 use super::{HostBytes, Region, create_buffer, transfer};
 use crate::{
@@ -101,7 +101,7 @@ struct Block {
     buffer: Owned,
     address: Raw,
     capacity: usize,
-    service_queue: Raw,
+    service_queue: Arc<Owned>,
 }
 
 impl Block {
@@ -110,16 +110,15 @@ impl Block {
         let buffer = create_buffer(context, flags, capacity)?;
         let queue = context.service_queue();
         let address = transfer::map(queue, (&buffer, &(0..capacity).into()))?;
-        Ok(Self { buffer, address: Raw(address), capacity, service_queue: Raw(queue.raw()) })
+        Ok(Self { buffer, address: Raw(address), capacity, service_queue: queue.clone() })
     }
 }
 
 impl Drop for Block {
     fn drop(&mut self) {
-        // SAFETY: A context finishes its releases before it drops its service queue, and nothing
-        // borrows the mapping any more.
-        let _ = unsafe { transfer::unmap(self.service_queue.0, &self.buffer, self.address.0) };
-        let _ = cl_queue::finish(self.service_queue.0);
+        // SAFETY: Nothing borrows the mapping any more, and a batch keeps its blocks until it ends.
+        let _ = unsafe { transfer::unmap(&self.service_queue, &self.buffer, self.address.0) };
+        let _ = transfer::finish(&self.service_queue);
     }
 }
 

@@ -159,11 +159,11 @@ pub fn map(queue: &Owned, (memory, extent): (&Owned, &Extent)) -> Result<*mut c_
 }
 
 /// # Safety
-/// `queue` is live, and `address` is a mapping of `memory` that is no longer used.
-pub unsafe fn unmap(queue: *mut c_void, memory: &Owned, address: *mut c_void) -> Result<Owned> {
+/// `address` is a mapping of `memory` that is no longer used.
+pub unsafe fn unmap(queue: &Owned, memory: &Owned, address: *mut c_void) -> Result<Owned> {
     // SAFETY: The caller's promise.
     unsafe {
-        enqueue!("clEnqueueUnmapMemObject", enqueue_unmap_mem_object(queue, memory.raw(), address))
+        enqueue!("clEnqueueUnmapMemObject", enqueue_unmap_mem_object(queue.raw(), memory.raw(), address))
     }
 }
 

@@ -7,7 +7,7 @@ use cl3::{error_codes as codes, program as cl_program};
 use super::{BuildOptions, build_log, parameterless};
 use crate::{
     Context, Error, Result,
-    driver::{Owned, failed},
+    driver::{Owned, failed, library, status},
 };
 
 pub(super) const WITH_SIGNATURES: &str = "-cl-kernel-arg-info";
@@ -19,12 +19,14 @@ pub(super) fn from_source(
     options: &BuildOptions,
 ) -> Result<Owned> {
     let compile = |source: &str, extra| {
-        // One non-empty string: anything else crashes in `cl3`.
+        // A length of 0 would stand for a terminated string.
         let source = format!("{source}\n");
-        let raw = cl_program::create_program_with_source(context.raw(), &[&source])
-            .map_err(failed("clCreateProgramWithSource"))?;
+        // Called directly because `cl3` takes a `&str` for a thin pointer.
+        let (mut code, text, len) = (0, source.as_ptr().cast(), source.len());
+        let raw = library()?.clCreateProgramWithSource(context.raw(), 1, &text, &len, &mut code);
+        status("clCreateProgramWithSource", raw.map(|_| code))?;
         // SAFETY: The program was just created.
-        let program = unsafe { Owned::new(raw, cl_program::release_program) };
+        let program = unsafe { Owned::new(raw.unwrap_or_default(), cl_program::release_program) };
         build(context, &program, &options.command_line(extra)?, &source).map(|()| program)
     };
     match compile(source, WITH_SIGNATURES) {
@@ -38,12 +40,20 @@ pub(super) fn from_source(
 
 /// `binary` is whole, and came from this kind of device and this driver.
 pub(super) fn from_binary(context: &Context, binary: &[u8], options: &CStr) -> Result<Owned> {
-    // SAFETY: The device is the context's, and the new program is handed straight to its owner.
-    let program = unsafe {
-        cl_program::create_program_with_binary(context.raw(), &[context.raw_device()], &[binary])
-            .map(|raw| Owned::new(raw, cl_program::release_program))
-            .map_err(failed("clCreateProgramWithBinary"))?
-    };
+    // Called directly for the same reason.
+    let (mut code, device) = (0, context.raw_device());
+    let raw = library()?.clCreateProgramWithBinary(
+        context.raw(),
+        1,
+        &device,
+        &binary.len(),
+        &binary.as_ptr(),
+        ptr::null_mut(),
+        &mut code,
+    );
+    status("clCreateProgramWithBinary", raw.map(|_| code))?;
+    // SAFETY: The program was just created.
+    let program = unsafe { Owned::new(raw.unwrap_or_default(), cl_program::release_program) };
     build(context, &program, options, "").map(|()| program)
 }
 

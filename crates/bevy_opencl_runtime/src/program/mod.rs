@@ -194,7 +194,7 @@ impl Recipe {
         let kernels = compile::create_kernels(&handle)?.into_iter();
         let kernels = kernels.map(|kernel| KernelInner::from_source(context, kernel));
         let mut kernels = kernels.collect::<Result<Vec<_>>>()?;
-        let is_measured = type_sizes::measure(context, source, build_options, &mut kernels);
+        let is_measured = type_sizes::measure(context, source, build_options, &mut kernels)?;
         let log = compile::log(context, &handle, source)?;
         let options = options.to_string_lossy().into_owned();
         let program = Built { kernels, handle, options, log }.share(context, recipe, false);

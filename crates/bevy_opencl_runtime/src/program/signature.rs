@@ -178,6 +178,10 @@ impl Parameter {
         carries_data && self.size.is_none() && self.type_name != "void"
     }
 
+    pub(super) fn is_value(&self) -> bool {
+        self.passing == Passing::Value
+    }
+
     fn accepts(&self, value: &ArgValue) -> bool {
         match (self.passing, value) {
             (Passing::Value, ArgValue::Value(host, _)) => self.accepts_value(host),

@@ -12,25 +12,29 @@ const PROBE: &str = "bevy_opencl_type_sizes";
 /// Fills in the size of each struct or typedef among the kernels' parameters, and the built-in type
 /// that a typedef stands for. If one has no size, as an incomplete struct does, the others are
 /// measured one by one. Returns false if the device failed, so that another try could learn more.
+/// That is an error if it leaves a value with no size, since no launch could pass one.
 pub(super) fn measure(
     context: &Context,
     source: &str,
     options: &BuildOptions,
     kernels: &mut [KernelInner],
-) -> bool {
+) -> Result<bool> {
     let parameters = kernels.iter_mut().flat_map(|kernel| &mut kernel.signature.parameters);
     let parameters: Vec<_> = parameters.filter(|parameter| parameter.needs_measuring()).collect();
     let names: BTreeSet<_> =
         parameters.iter().map(|parameter| parameter.type_name.clone()).collect();
     let names = Vec::from_iter(names);
     if names.is_empty() {
-        return true;
+        return Ok(true);
     }
-    let mut device_worked = true;
+    let mut failure = None;
     let mut sizes_of = |names: &[String]| {
-        let sizes = run_probe(context, source, options, names);
-        device_worked &= matches!(sizes, Ok(_) | Err(Error::Build { .. }));
-        sizes.ok().flatten()
+        run_probe(context, source, options, names).unwrap_or_else(|error| {
+            if !matches!(error, Error::Build { .. }) {
+                failure = Some(error);
+            }
+            None
+        })
     };
     let sizes: Vec<_> = match sizes_of(&names) {
         Some(sizes) => sizes.into_iter().map(Some).collect(),
@@ -39,6 +43,7 @@ pub(super) fn measure(
     for parameter in parameters {
         let position = names.binary_search(&parameter.type_name).ok();
         let Some([size, built_in]) = position.and_then(|position| sizes[position]) else {
+            failure.clone().filter(|_| parameter.is_value()).map_or(Ok(()), Err)?;
             continue;
         };
         let built_in =
@@ -46,7 +51,7 @@ pub(super) fn measure(
         parameter.vector = built_in.and_then(|name| Some(Vector::parse(&name)?.0));
         parameter.size = Some(size as usize);
     }
-    device_worked
+    Ok(failure.is_none())
 }
 
 /// A kernel that writes each type's size, and its place in [`Vector::names`] from 1, or 0.
@@ -79,8 +84,8 @@ fn run_probe(
 ) -> Result<Option<Vec<[u32; 2]>>> {
     let source = format!("{source}\n{}", probe_source(context, names));
     let kernels = compile::create_kernels(&compile::from_source(context, &source, options)?)?;
-    let mut kernels =
-        kernels.into_iter().filter_map(|kernel| KernelInner::from_source(context, kernel).ok());
+    let kernels = kernels.into_iter().map(|kernel| KernelInner::from_source(context, kernel));
+    let mut kernels = kernels.collect::<Result<Vec<_>>>()?.into_iter();
     let Some(probe) = kernels.find(|kernel| &*kernel.name == PROBE) else { return Ok(None) };
 
     let sizes = Buffer::<[u32; 2]>::zeroed(names.len());

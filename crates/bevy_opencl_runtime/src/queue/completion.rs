@@ -2,6 +2,7 @@
 
 use std::{
     mem::take,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -18,6 +19,7 @@ use crate::{
     Command, Context, Error, Result,
     command::Action,
     driver::{Owned, failed},
+    memory::transfer,
     threads::isolate,
 };
 
@@ -40,6 +42,7 @@ pub(super) struct OnDevice {
     pub outcomes: Vec<Result<(), Box<Error>>>,
     pub failures: Vec<Failure>,
     pub _held: Held,
+    pub queue: Arc<Owned>,
     pub context: Context,
 }
 
@@ -49,9 +52,11 @@ pub(super) fn serve(queue: QueueId, running: &Receiver<Running>) {
         let Batch { number, submitted, mut commands, reporter } = batch;
         let (mut outcomes, mut failures, mut timings) = Default::default();
         let ran = on_device.as_mut().map_err(|error| error.clone()).and_then(|on_device| {
-            let OnDevice { end, timeline, context, .. } = &*on_device;
+            let OnDevice { end, timeline, queue, context, .. } = &*on_device;
             let ran = end.as_ref().map_err(Clone::clone).and_then(wait);
             if ran.is_err() {
+                // With no word from the event, only this tells that host memory is free again.
+                let _ = transfer::finish(queue);
                 context.check_health();
             }
             // Whatever else went wrong on a lost device follows from that.

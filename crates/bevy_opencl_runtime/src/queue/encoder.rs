@@ -304,7 +304,7 @@ impl<'a> Encoder<'a> {
         unsafe {
             let visited =
                 isolate(|| visit(std::slice::from_raw_parts_mut(address.cast(), target.size())));
-            transfer::unmap(queue.raw(), memory.handle(), address)?;
+            transfer::unmap(queue, memory.handle(), address)?;
             visited.flatten()
         }
     }
@@ -360,8 +360,10 @@ impl<'a> Encoder<'a> {
             let Submitter { context, queue, .. } = &*self.submitter;
             let event = if extent.pixels.is_some() && context.is_on_parent() {
                 transfer::finish(queue)?;
-                let _event = enqueue(context.service_queue())?;
-                transfer::finish(context.service_queue())?;
+                let event = enqueue(context.service_queue())?;
+                // The batch's own end does not cover this, and it may use host memory.
+                let wait = |_: &Error| _ = cl3::event::wait_for_events(&[event.raw()]);
+                transfer::finish(context.service_queue()).inspect_err(wait)?;
                 None
             } else {
                 Some((enqueue(queue)?, queued))

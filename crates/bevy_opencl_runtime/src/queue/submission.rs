@@ -22,7 +22,7 @@ use crate::{
 
 pub(super) struct Submitter {
     // Fields drop in order: the queue is released before its context.
-    pub queue: Owned,
+    pub queue: Arc<Owned>,
     pub planner: Planner,
     pub bundler: Bundler,
     pub pinned: PinnedPool,
@@ -72,10 +72,10 @@ impl Submitter {
         shelf: Shelf,
         profiling: Profiling,
     ) -> Result<Self> {
-        let queue = context.create_queue(match profiling {
+        let queue = Arc::new(context.create_queue(match profiling {
             Profiling::Off => 0,
             _ => cl3::command_queue::CL_QUEUE_PROFILING_ENABLE,
-        })?;
+        })?);
         let (planner, sampling) = (Planner::new(context.clone(), shelf), Sampling::new(profiling));
         Ok(Self { queue, planner, bundler: Bundler::default(), pinned, sampling, context })
     }
@@ -128,16 +128,13 @@ impl Submitter {
         let (timeline, held, errors) = encoder.finish();
         let failures = errors.into_iter().map(|error| Failure { tag: None, error }).collect();
         let end = self.mark_end();
-        if end.is_err() {
-            // With no event to wait for, only this tells that host memory is free again.
-            let _ = transfer::finish(&self.queue);
-        }
         Ok(OnDevice {
             end,
             timeline,
             outcomes,
             failures,
             _held: held,
+            queue: self.queue.clone(),
             context: self.context.clone(),
         })
     }
