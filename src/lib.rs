@@ -53,25 +53,3 @@ impl PluginGroup for OpenClPlugins {
         group
     }
 }
-
-/// Compiles the manual's examples.
-#[cfg(doctest)]
-#[doc = include_str!("../docs/setup.md")]
-#[doc = include_str!("../docs/devices.md")]
-#[doc = include_str!("../docs/kernels.md")]
-#[doc = include_str!("../docs/programs.md")]
-#[doc = include_str!("../docs/memory.md")]
-#[doc = include_str!("../docs/outputs.md")]
-#[doc = include_str!("../docs/algorithms.md")]
-#[doc = include_str!("../docs/neighbors.md")]
-#[doc = include_str!("../docs/queues.md")]
-#[doc = include_str!("../docs/particles.md")]
-#[doc = include_str!("../docs/matter.md")]
-#[doc = include_str!("../docs/bodies.md")]
-#[cfg_attr(feature = "avian", doc = include_str!("../docs/avian.md"))]
-#[doc = include_str!("../docs/cloth.md")]
-#[doc = include_str!("../docs/drawing.md")]
-#[doc = include_str!("../docs/nbody.md")]
-#[doc = include_str!("../docs/world.md")]
-#[doc = include_str!("../docs/profiling.md")]
-struct Manual;

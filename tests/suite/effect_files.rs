@@ -6,7 +6,7 @@ use bevy::prelude::*;
 use bevy_opencl::prelude::*;
 use harness::Stepping;
 
-use crate::{lab::*, support::*};
+use crate::{headers::manual_snippets, lab::*, support::*};
 
 /// A file whose fields start on line 4.
 fn file(fields: &str) -> String {
@@ -66,6 +66,21 @@ fn the_gallerys_files_survive_saving_in_every_form() {
         for saved in [effect.to_ron().unwrap().into_bytes(), windows.into_bytes(), utf16] {
             assert_eq!(ParticleEffect::from_ron("file", saved).as_ref(), Ok(&effect));
         }
+    }
+}
+
+#[test]
+fn the_manuals_effects_load_and_build() {
+    let mut app = compute_app();
+    let snippets = manual_snippets("ron");
+    assert!(snippets.len() >= 2);
+    for (page, code) in snippets {
+        let text = if code.contains("version:") { code } else { file(&code) };
+        let effect = app.world_mut().add_asset(ParticleEffect::from_ron(&page, text).unwrap());
+        app.spawn(ParticleEmitter(effect));
+        app.settle().unwrap();
+        app.steps(2);
+        assert_eq!(app.take_errors(), [], "{page}");
     }
 }
 

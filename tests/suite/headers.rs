@@ -23,6 +23,33 @@ fn map<T: Pod + Send + Sync>(element: &str, statement: &str, values: Vec<T>) -> 
     values
 }
 
+/// Each of the manual's code blocks in `language`, with the name of its page.
+pub fn manual_snippets(language: &str) -> Vec<(String, String)> {
+    let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap();
+    let pages = pages.map(|entry| entry.unwrap().path());
+    let mut snippets = Vec::new();
+    for page in pages.filter(|path| path.extension() == Some("md".as_ref())) {
+        let text = std::fs::read_to_string(&page).unwrap();
+        let blocks = text.split("```").skip(1).step_by(2).filter_map(|it| it.split_once('\n'));
+        let wanted = blocks.filter(|(label, _)| label.trim() == language);
+        snippets.extend(wanted.map(|(_, code)| (page.display().to_string(), code.to_owned())));
+    }
+    snippets
+}
+
+#[test]
+fn the_manuals_kernels_build() {
+    let mut app = compute_app();
+    let mut snippets = manual_snippets("c");
+    snippets.retain(|(_, code)| code.contains("kernel void"));
+    assert!(snippets.len() >= 3);
+    for (page, code) in snippets {
+        let program = app.program(&code);
+        assert_eq!(app.take_errors(), [], "{page}");
+        assert!(app.queue().program(&program).is_some(), "{page}");
+    }
+}
+
 #[test]
 fn philox_matches_the_vectors_published_with_random123() {
     let pi = [0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344, 0xa4093822, 0x299f31d0, 0, 0];

@@ -1,7 +1,8 @@
 //! What the algorithms share: the form that suits a device, and the checks of their input.
 
 use bevy_opencl_runtime::{
-    Args, BufferSlice, BuildOptions, Context, DeviceKind, Error, KernelStyle, Result,
+    Args, BufferSlice, BuildOptions, Context, Device, DeviceKind, Error, KernelStyle, Program,
+    Result,
 };
 
 /// The most elements that one call takes. It keeps every count within 30 bits.
@@ -33,8 +34,15 @@ impl Form {
             KernelStyle::Serial => Self::Serial,
             KernelStyle::Auto if device.kind() == DeviceKind::Cpu => Self::Serial,
             KernelStyle::Auto if has_warps() => Self::Nvidia,
+            KernelStyle::Portable if moves_loads_past_barriers(device) => Self::Serial,
             KernelStyle::Auto | KernelStyle::Portable => Self::Portable,
         }
+    }
+
+    /// Whether the serial form must stand in, since the driver finds too little local memory for
+    /// `kernel`. Mesa 22 counts it twice.
+    pub fn overflows(self, program: &Program, kernel: &str, device: &Device) -> Result<bool> {
+        Ok(self != Self::Serial && program.kernel(kernel)?.local_memory() > device.local_memory())
     }
 
     /// For work-groups of `group` that each take `items` elements for each work item.
@@ -42,6 +50,20 @@ impl Form {
         let options = BuildOptions::new().define("NVIDIA_WARPS", self == Self::Nvidia);
         options.define("GROUP", group).define("ITEMS", items)
     }
+}
+
+/// PoCL 7 up to 7.1 does, which ruins the portable form.
+fn moves_loads_past_barriers(device: &Device) -> bool {
+    let is_affected = |version: String| ["7.0", "7.1"].iter().any(|it| version.starts_with(it));
+    device.kind() == DeviceKind::Cpu
+        && device.platform().name() == "Portable Computing Language"
+        && device.info().driver_version().is_ok_and(is_affected)
+}
+
+/// The turns that all of a work item's loops may take together, if they are limited. Past that,
+/// llvmpipe leaves each loop with no error.
+pub(crate) fn loop_limit(device: &Device) -> Option<usize> {
+    device.name().starts_with("llvmpipe").then_some(65_535)
 }
 
 /// A program of `group_scan.clh` and the given files.

@@ -149,23 +149,43 @@ impl<T: Number> Runs<T> {
         combine: Combine,
         element_words: Option<usize>,
     ) -> Result<Self> {
-        let (form, device) = (Form::of(planner.context()), planner.context().device());
+        Self::in_form(planner, Form::of(planner.context()), input, combine, element_words)
+    }
+
+    fn in_form(
+        planner: &mut Planner,
+        form: Form,
+        input: BufferSlice<T>,
+        combine: Combine,
+        element_words: Option<usize>,
+    ) -> Result<Self> {
+        let device = &planner.context().device().clone();
         if T::TYPE == "double" && !device.has_extension("cl_khr_fp64") {
             return Err(Error::unsupported(device, "arithmetic on `f64`"));
         }
         // Each run adds up the totals of those before it, so their number is limited.
         let (group, items, most_runs) = match form {
             Form::Nvidia | Form::Portable => (PORTABLE_GROUP, 15, 8192),
+            Form::Serial if loop_limit(device).is_some() => (1, 127, 8192),
             Form::Serial => (1, 1023, 256),
         };
         let mut options = combine.define::<T>(form.options(group, items));
         if let Some(words) = element_words {
             options = options.define("ELEMENT_WORDS", words);
         }
+        let program = planner.program(SOURCE, options)?;
+        if form.overflows(&program, "scan_runs", device)? {
+            return Self::in_form(planner, Form::Serial, input, combine, element_words);
+        }
         let length = input.len().div_ceil(most_runs).max(1).next_multiple_of(group * items);
         let runs = input.len().div_ceil(length).max(1);
+        // Four loops pass over each tile, and one over each element that is kept.
+        let turns = (runs + length * (5 + element_words.unwrap_or(0))) / group;
+        if loop_limit(device).is_some_and(|limit| turns > limit) {
+            return Err(Error::unsupported(device, "the loops of so long a scan"));
+        }
         let totals = planner.scratch(runs).slice(..runs)?;
-        Ok(Self { program: planner.program(SOURCE, options)?, group, input, length, totals })
+        Ok(Self { program, group, input, length, totals })
     }
 
     /// Fills `totals` from runs of `input` of this `length`.

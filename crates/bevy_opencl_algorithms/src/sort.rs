@@ -64,8 +64,8 @@ fn plan<K: Number, V: Pod>(
     keys: BufferSlice<K>,
     values: Option<BufferSlice<V>>,
 ) -> Result<Vec<Command>> {
-    let passes =
-        Passes::new::<K>(planner, keys.len(), values.as_ref().map_or(0, |_| size_of::<V>() / 4))?;
+    let value_words = values.as_ref().map_or(0, |_| size_of::<V>() / 4);
+    let passes = Passes::new::<K>(planner, Form::of(planner.context()), keys.len(), value_words)?;
     let spare_values = planner.scratch::<V>(values.as_ref().map_or(0, |values| values.len()));
     let mut values = [values.unwrap_or((&spare_values).into()), (&spare_values).into()];
     let mut keys = [keys.clone(), (&planner.scratch::<K>(keys.len())).into()];
@@ -94,13 +94,18 @@ fn plan<K: Number, V: Pod>(
 }
 
 impl Passes {
-    fn new<K: Number>(planner: &mut Planner, len: usize, value_words: usize) -> Result<Self> {
-        let (form, is_wide) = (Form::of(planner.context()), size_of::<K>() == 8);
+    fn new<K: Number>(
+        planner: &mut Planner,
+        form: Form,
+        len: usize,
+        value_words: usize,
+    ) -> Result<Self> {
+        let (device, is_wide) = (planner.context().device().clone(), size_of::<K>() == 8);
         // As many keys as local memory holds: the longer each digit's run, the faster the writes.
         let (group, items) = match form {
             Form::Nvidia => (512, if is_wide { 11 } else { 16 }),
             Form::Portable => (PORTABLE_GROUP, if is_wide { 14 } else { 24 }),
-            Form::Serial => (1, 1 << 16),
+            Form::Serial => (1, loop_limit(&device).map_or(1 << 16, |it| it / (2 + value_words))),
         };
         let mut options = (Combine::Sum.define::<u32>(form.options(group, items)))
             .define("KEY", if is_wide { "ulong" } else { "uint" })
@@ -109,9 +114,13 @@ impl Passes {
         if let Some(bits) = K::INFINITY_BITS {
             options = options.define("INFINITY_BITS", format!("(KEY){bits}ul"));
         }
+        let program = planner.program(SOURCE, options)?;
+        if form.overflows(&program, "move_keys", &device)? {
+            return Self::new::<K>(planner, Form::Serial, len, value_words);
+        }
         let tiles = len.div_ceil(group * items);
         let rows = if form == Form::Nvidia { ROWS_BEFORE_LINKS + 2 * tiles } else { tiles + 1 };
-        let (program, counts) = (planner.program(SOURCE, options)?, planner.scratch(rows * DIGITS));
+        let counts = planner.scratch(rows * DIGITS);
         Ok(Self { form, program, count: len as u32, group, tiles, counts })
     }
 
