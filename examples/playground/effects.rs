@@ -13,7 +13,6 @@ use crate::{
 };
 
 pub const PAD: Vec2 = vec2(-3.4, 0.0);
-const BLAST_SECONDS: f32 = 0.1;
 
 /// Loaded once and kept, so that no kernel is built at the first kick or at a reload.
 #[derive(Resource)]
@@ -26,9 +25,6 @@ struct Effects {
 #[derive(Component)]
 struct Fountain;
 
-#[derive(Component)]
-struct Blast(Timer);
-
 pub fn plugin(app: &mut App) {
     let assets = app.world().resource::<AssetServer>();
     let effects = Effects {
@@ -38,7 +34,6 @@ pub fn plugin(app: &mut App) {
     };
     app.insert_resource(effects)
         .add_systems(OnEnter(Level), (spawn_braziers, spawn_fountains))
-        .add_systems(Update, end_blasts)
         .add_observer(blast);
 }
 
@@ -60,14 +55,13 @@ fn spawn_fountains(mut shop: Workshop, effects: Res<Effects>) {
     for (x, hue) in [(0.0, 35.0), (1.8, 320.0), (3.6, 190.0), (5.4, 35.0)] {
         let place = Transform::from_xyz(POOL.min.x + x, 0.12, POOL.min.y - RIM / 2.0);
         shop.solid(Cylinder::new(0.1, 0.2), IRON, place);
-        let (mut control, mut overrides) = (EmitterControl::default(), EffectOverrides::default());
-        control.emitting = false;
+        let mut overrides = EffectOverrides::default();
         overrides.rate = Some(rate);
         overrides.size = Some((2000.0 / rate).sqrt());
         overrides.tint = Some(Color::hsl(hue, 1.0, 0.65).into());
         let emitter = ParticleEmitter(effects.fountain.clone());
         let mouth = place * Transform::from_xyz(0.0, 0.15, 0.0);
-        shop.spawn((Fountain, emitter, control, overrides, mouth));
+        shop.spawn((Fountain, emitter, EmitterControl::stopped(), overrides, mouth));
     }
     let (light, place) = (LinearRgba::rgb(0.2, 2.5, 3.5), Transform::from_xyz(PAD.x, 0.03, PAD.y));
     let pad = Cylinder::new(0.45, 0.06);
@@ -89,16 +83,6 @@ fn set_off_fountains(
 /// A brief force field throws bricks, water, cloth and grass alike.
 fn blast(kick: On<Kicked>, mut shop: Workshop, effects: Res<Effects>) {
     let place = Transform::from_translation(kick.place);
-    let timer = Timer::from_seconds(BLAST_SECONDS, TimerMode::Once);
-    shop.spawn((Blast(timer), ForceField::Radial(55.0), FieldReach(1.6), place));
+    shop.spawn((ForceField::Radial(55.0), FieldReach(1.6), FieldDuration::seconds(0.1), place));
     shop.spawn((ParticleEmitter(effects.kick.clone()), EmitterControl::one_shot(), place));
-}
-
-fn end_blasts(mut commands: Commands, blasts: Query<(Entity, &mut Blast)>, time: Res<Time>) {
-    for (entity, mut blast) in blasts {
-        if blast.0.is_finished() {
-            commands.entity(entity).despawn();
-        }
-        blast.0.tick(time.delta());
-    }
 }

@@ -6,7 +6,7 @@ use bevy::{
     mesh::{Indices, PrimitiveTopology},
     prelude::*,
 };
-use bevy_opencl::{ClPostUpdate, ClSystems, prelude::*, world::SimWorld};
+use bevy_opencl::prelude::*;
 
 use crate::{
     effects::PAD,
@@ -37,8 +37,7 @@ struct Lawn;
 
 pub fn plugin(app: &mut App) {
     app.add_systems(OnEnter(Level), spawn_lawn)
-        .add_systems(ClUpdate, harness::pass_time)
-        .add_systems(ClPostUpdate, pass_world.after(ClSystems::Prepare).before(ClSystems::Kernels));
+        .add_systems(ClUpdate, (harness::pass_time, pass_step));
 }
 
 fn spawn_lawn(mut shop: Workshop) -> Result {
@@ -59,7 +58,7 @@ fn spawn_lawn(mut shop: Workshop) -> Result {
     let positions = shop.cl.buffer::<Vec3A>(blades.len() * HEIGHTS.len())?;
     let args = KernelArgs::new()
         .with("count", blades.len() as u32)
-        .with("layers", 1 | GRASS_LAYER)
+        .with("layers", (SimLayers::DEFAULT | GRASS_LAYER).0)
         .with("positions", &positions);
     let lawn = (
         ClKernel::new(shop.assets.load("kernels/grass.cl"), "sway"),
@@ -73,7 +72,7 @@ fn spawn_lawn(mut shop: Workshop) -> Result {
             ..two_sided(Color::WHITE)
         })),
     );
-    shop.spawn((Lawn, NotShadowCaster, lawn));
+    shop.spawn((Lawn, SimWorldArgs, NotShadowCaster, lawn));
     Ok(())
 }
 
@@ -94,11 +93,6 @@ fn lawn_mesh(blades: &[Blade]) -> Mesh {
 }
 
 /// The kernel runs in a pause too, but `dt` is then 0.
-fn pass_world(
-    mut args: Single<&mut KernelArgs, With<Lawn>>,
-    world: Res<SimWorld>,
-    time: Res<Time>,
-) {
+fn pass_step(mut args: Single<&mut KernelArgs, With<Lawn>>, time: Res<Time>) {
     args.set("dt", time.delta_secs());
-    world.add_to(&mut args);
 }

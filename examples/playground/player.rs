@@ -60,7 +60,7 @@ fn spawn_player(mut shop: Workshop) {
         limb(0.32, 0.2, 0.0),
         (MatterProbe::Box(Cuboid::new(1.2, HEIGHT, 1.2)), Transform::default()),
         (
-            (ForceField::Radial(90.0), FieldReach(0.75), SimLayers(GRASS_LAYER)),
+            (ForceField::Radial(90.0), FieldReach(0.75), GRASS_LAYER),
             Transform::from_xyz(0.0, -HEIGHT / 2.0, 0.0),
         ),
     ];

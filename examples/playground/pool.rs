@@ -16,8 +16,6 @@ pub const RIM: f32 = 0.45;
 const FLOOR: f32 = -0.65;
 const SURFACE: f32 = -0.04;
 const RAMP_LENGTH: f32 = 1.4;
-/// In metres.
-const CLARITY: f32 = 0.6;
 
 pub fn plugin(app: &mut App) {
     app.add_systems(OnEnter(Level), (spawn_basin, spawn_water, spawn_floats));
@@ -47,12 +45,12 @@ fn spawn_water(mut shop: Workshop) {
     let (volume, place) = block(POOL, FLOOR, SURFACE);
     let spacing = (volume.volume() / shop.detail()).cbrt();
     shop.commands.insert_resource(MatterSettings { spacing: Some(spacing), ..default() });
-    let water = Fluid { clarity: CLARITY / spacing, ..Fluid::water() };
-    shop.spawn((water.filling(volume), place, SimLayers(1 | WATER_LAYER)));
+    let water = Fluid { clarity: 0.6, ..Fluid::water() };
+    shop.spawn((water.filling(volume), place, SimLayers::DEFAULT | WATER_LAYER));
     // Unseen walls, which only the water meets, keep the pool full.
     for (inward, place) in sides(POOL) {
         let wall = SimCollider::from(InfinitePlane3d::new(inward));
-        shop.spawn((wall, place, SimLayers(WATER_LAYER)));
+        shop.spawn((wall, place, WATER_LAYER));
     }
 }
 

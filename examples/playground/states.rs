@@ -2,7 +2,7 @@
 //! device memory when its entity goes, so none of this needs to know what is in the level.
 
 use bevy::{input::common_conditions::input_just_pressed, prelude::*};
-use bevy_opencl::programs_built;
+use bevy_opencl::prelude::*;
 
 /// Entering it again despawns the level and spawns it afresh.
 #[derive(States, Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
@@ -25,7 +25,7 @@ pub fn plugin(app: &mut App) {
         .add_systems(
             Update,
             (
-                play.run_if(in_state(Phase::Loading)).run_if(programs_built),
+                play.run_if(in_state(Phase::Loading)).run_if(simulations_ready),
                 toggle_pause.run_if(input_just_pressed(KeyCode::KeyP)),
                 // A frame's time is set before its change of state, so time stops here already.
                 (reload, stop_time).run_if(input_just_pressed(KeyCode::KeyR)),

@@ -8,8 +8,8 @@ use harness::Flags;
 use crate::states::Level;
 
 /// The first layer is the default, and everything is on it. These are for what acts on one thing.
-pub const GRASS_LAYER: u32 = 1 << 1;
-pub const WATER_LAYER: u32 = 1 << 2;
+pub const GRASS_LAYER: SimLayers = SimLayers::layer(1);
+pub const WATER_LAYER: SimLayers = SimLayers::layer(2);
 
 pub const STONE: Color = Color::srgb(0.72, 0.66, 0.58);
 pub const IRON: Color = Color::srgb(0.1, 0.1, 0.12);

@@ -71,6 +71,29 @@ fn a_fill_leaves_out_new_bodies_of_which_the_dense_stay_down_and_the_light_rise(
 }
 
 #[test]
+fn a_flood_lifts_a_light_body_off_the_floor_and_leaves_a_dense_one() {
+    let flat = Cuboid::new(0.4, 0.1, 0.35);
+    for density in [50.0, 500.0, 800.0, 1300.0] {
+        let mut app = coupled_app();
+        fill_tank(&mut app, Fluid::water(), POOL);
+        let raft = body(&mut app, flat, density, above(POOL, 0.05 - POOL.y));
+        let poses = track(&mut app, raft, 4.0);
+        match density < WATER {
+            true => assert_is_lifted(&poses, flat, density),
+            false => assert_below(heights(&poses)[2], 0.05 + 0.5 * SPACING),
+        }
+    }
+}
+
+#[test]
+fn water_that_is_shallower_than_its_draught_leaves_a_body_aground() {
+    let (mut app, shallows) = (coupled_app(), POOL.with_y(0.1));
+    fill_tank(&mut app, Fluid::water(), shallows);
+    let block = body(&mut app, Cuboid::from_length(0.3), 500.0, above(shallows, 0.05));
+    assert_below(heights(&track(&mut app, block, 2.0))[2], 0.15 + 0.2 * SPACING);
+}
+
+#[test]
 fn bodies_come_to_rest_on_sand() {
     for density in [50.0, 600.0, 2500.0] {
         let mut app = coupled_app();

@@ -98,6 +98,36 @@ fn a_heavy_body_sinks_to_avians_floor_and_does_not_rebound() {
 }
 
 #[test]
+fn a_flood_lifts_a_light_body_off_avians_floor() {
+    let (mut app, flat) = (avian_app(), Cuboid::new(0.4, 0.1, 0.35));
+    app.spawn(ground());
+    fill_tank(&mut app, Fluid::water(), POOL);
+    let raft = app.spawn(dynamic(flat, 500.0, above(POOL, 0.05 - POOL.y)));
+    assert_is_lifted(&track(&mut app, raft, 4.0, USUAL), flat, 500.0);
+}
+
+#[test]
+fn a_collider_on_or_under_one_of_our_bodies_does_not_drive_it_on() {
+    let mut app = weightless_avian_app();
+    let solid = || (RigidBody::Kinematic, Collider::sphere(0.5));
+    let bodies = [
+        app.spawn((crate::yard::ball(0.5), solid())),
+        app.spawn((Transform::from_xyz(5.0, 0.0, 0.0), children![(solid(), Transform::IDENTITY)])),
+    ];
+    assert_eq!(part_count(&mut app), 1);
+    app.world_mut().entity_mut(bodies[1]).insert(crate::yard::ball(0.5));
+    app.settle().unwrap();
+    app.steps(10);
+    assert_eq!(bodies.map(|it| app.component::<BodyState>(it).velocity), [Vec3::ZERO; 2]);
+    assert_eq!((part_count(&mut app), app.take_errors()), (0, vec![]));
+    app.world_mut().entity_mut(bodies[1]).remove::<SimBody>();
+    assert_eq!(part_count(&mut app), 1);
+    app.world_mut().entity_mut(bodies[0]).insert(RigidBody::Dynamic);
+    app.step();
+    app.expect_error(&["RigidBody", "SimBody"]);
+}
+
+#[test]
 fn bodies_come_to_rest_on_sand_and_are_not_thrown_out() {
     for (density, timing) in [(600.0, USUAL), (50.0, (60, 3)), (2000.0, (30, 2))] {
         let mut app = avian_app();

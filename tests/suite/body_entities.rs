@@ -182,6 +182,26 @@ fn rays_meet_the_nearest_body_or_collider() {
 }
 
 #[test]
+fn an_endless_ray_leaves_the_body_that_carries_it() {
+    let mut app = space_app();
+    let (carrier, target) = (app.spawn(cube()), app.spawn((ball(0.5), at(0.0, 0.0, -30.0))));
+    let gun = app.spawn((SimRay::new(f32::INFINITY), ChildOf(carrier)));
+    app.steps(2);
+    let hit = app.component::<SimRayResult>(gun).0.unwrap();
+    assert_eq!(hit.entity, target);
+    assert_near(hit.distance, 29.5, 1e-3);
+}
+
+#[test]
+fn a_body_has_its_place_in_its_state_before_any_step() {
+    let mut app = body_app();
+    app.world_mut().resource_mut::<Time<Virtual>>().pause();
+    let body = app.spawn((cube(), at(1.0, 2.0, 3.0)));
+    app.update();
+    assert_eq!(app.state(body).position, vec3(1.0, 2.0, 3.0));
+}
+
+#[test]
 fn effect_particles_bounce_off_a_moving_body() {
     for frame_rate in [30, 240] {
         let mut lab = Lab::in_app(space_app(), frame_rate);

@@ -125,6 +125,22 @@ fn members_are_removed_and_ordered_by_id_whenever_that_was_read() {
 }
 
 #[test]
+fn orders_to_a_sets_entity_reach_the_members_that_have_none() {
+    let mut app = space_app();
+    let members = BodySet::from_iter([at(0.0, 0.0, 0.0), at(0.0, 5.0, 0.0)]);
+    let set = app.spawn((ball(0.5).with_mass(2.0), members, BodyControl::moving_at(Vec3::X)));
+    let velocities =
+        |app: &mut App| Vec::from_iter(app.members(set).iter().map(|(_, it)| it.velocity.round()));
+    assert_eq!(velocities(&mut app), [Vec3::X; 2]);
+    app.control(set).apply_impulse(Vec3::X * 4.0);
+    app.component::<BodySet>(set).control(1).set_velocity(Vec3::Z);
+    assert_eq!(velocities(&mut app), [Vec3::X * 3.0, Vec3::Z]);
+    app.control(set).teleport(Vec3::ONE, Quat::IDENTITY);
+    app.step();
+    app.expect_error(&["teleport", "BodySet::control"]);
+}
+
+#[test]
 fn memory_returns_when_the_bodies_have_gone() {
     let mut app = floored_app();
     let mut cycle = |count| {

@@ -67,3 +67,17 @@ pub fn assert_rests_on_sand(poses: &[Transform], half_height: f32) {
         "it ends from {low} to {high}"
     );
 }
+
+/// A light box that stood on the floor of the [`POOL`] as that was filled must end afloat, and not
+/// leap out on its way.
+#[track_caller]
+pub fn assert_is_lifted(poses: &[Transform], shape: Cuboid, density: f32) {
+    // The fill left it out.
+    let level = POOL.y + (density / WATER - 1.0) * shape.volume() / (POOL.x * POOL.z);
+    let expected = level + (0.5 - density / WATER) * shape.size().y;
+    let ([_, _, highest], [_, mean, _]) = (heights(poses), heights(&poses[2 * poses.len() / 3..]));
+    assert!(
+        (mean - expected).abs() < 0.5 * SPACING && highest < expected + POOL.y,
+        "at {density} kg/m³ it rises to {highest} and ends at {mean}, not {expected}"
+    );
+}

@@ -135,14 +135,21 @@ fn cl_update_sees_simulated_time_which_follows_virtual_time() {
 fn the_built_in_systems_have_one_order() {
     use bevy::ecs::schedule::{LogLevel, ScheduleBuildSettings};
     let mut app = unstarted_app(default());
-    app.world_mut().schedule_scope(bevy_opencl::ClPostUpdate, |world, schedule| {
-        schedule.set_build_settings(ScheduleBuildSettings {
-            ambiguity_detection: LogLevel::Error,
-            ..default()
+    let ours =
+        ["ClPostUpdate", "ClFallback", "Follow", "Begin", "Step", "End", "Draw", "FollowAvian"];
+    let all = app.world().resource::<Schedules>().iter().map(|(_, schedule)| schedule.label());
+    let labels = Vec::from_iter(all.filter(|label| ours.contains(&&*format!("{label:?}"))));
+    assert!(labels.len() >= ours.len() - 1, "{labels:?}");
+    for label in labels {
+        app.world_mut().schedule_scope(label, |world, schedule| {
+            schedule.set_build_settings(ScheduleBuildSettings {
+                ambiguity_detection: LogLevel::Error,
+                ..default()
+            });
+            let error = schedule.initialize(world).err();
+            assert_eq!(error.map(|error| error.to_string(schedule.graph(), world)), None);
         });
-        let error = schedule.initialize(world).err();
-        assert_eq!(error.map(|error| error.to_string(schedule.graph(), world)), None);
-    });
+    }
 }
 
 /// Updates until the next frame to be submitted has finished, and returns how many that took.

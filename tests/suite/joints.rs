@@ -59,6 +59,20 @@ fn fixed_joints_hold_a_beam_level() {
 }
 
 #[test]
+fn a_hinge_within_a_turned_prefab_swings_about_that_ones_axis() {
+    let mut app = body_app();
+    let place = at(5.0, 3.0, 1.0).with_rotation(Quat::from_rotation_y(1.0));
+    let (prefab, arm) = (app.spawn(place), beam(&mut app, 0.5));
+    app.world_mut().entity_mut(arm).insert(ChildOf(prefab));
+    app.spawn(SimJoint::hinge(arm, None, Vec3::ZERO, Vec3::Z).with_twist(-0.5, 0.5).within(prefab));
+    let end = Vec2::from_angle(-0.5).extend(0.0) * 0.5;
+    assert_at(app.after(arm, 120).position, place * end, 0.01);
+    app.spawn(SimJoint::ball(arm, None, Vec3::ZERO).within(Entity::PLACEHOLDER));
+    app.step();
+    app.expect_error(&["SimJoint", "within"]);
+}
+
+#[test]
 fn limits_stop_a_hinge_a_ball_joint_and_a_rope() {
     let mut app = body_app();
     let body = beam(&mut app, 0.5);

@@ -80,11 +80,13 @@ fn measure(
         (&Rotation, &LinearVelocity, &AngularVelocity),
         (&ComputedMass, &ComputedAngularInertia, Option<&LockedAxes>),
         (&RigidBody, Has<RigidBodyDisabled>, Has<Sleeping>),
+        Option<&RigidBodyColliders>,
     )>,
+    colliders: Query<(&ColliderMassProperties, &ColliderDensity), Without<Sensor>>,
     time: Res<Time<Physics>>,
 ) {
     let pace = time.relative_speed();
-    for (mut guest, motion, (mass, inertia, locked), state) in bodies {
+    for (mut guest, motion, (mass, inertia, locked), state, own) in bodies {
         let ((rotation, velocity, spin), (kind, is_disabled, is_asleep)) = (motion, state);
         let inverse_mass = if kind.is_dynamic() && !is_disabled { mass.inverse() } else { 0.0 };
         let (inverse, locked) = (inertia.rotated(rotation.0).inverse(), locked.copied());
@@ -92,6 +94,8 @@ fn measure(
             SolverBodyInertia::new(inverse_mass, inverse, locked.unwrap_or_default(), 0, true);
         guest.inverse_mass = free.effective_inv_mass();
         guest.inverse_inertia = free.effective_inv_angular_inertia().to_mat3();
+        let own = colliders.iter_many(own.into_iter().flat_map(|own| own.iter()));
+        guest.volume = own.map(|(whole, density)| whole.mass / density.max(1e-9)).sum();
         let velocity = Twist { linear: velocity.0, angular: spin.0 };
         guest.after_step(
             if is_asleep { default() } else { velocity * pace },

@@ -12,8 +12,8 @@ use bevy::{
     platform::collections::HashMap,
     prelude::*,
 };
-use bevy_opencl_ecs::{ClFallback, ClQueue};
-use bevy_opencl_physics::GuestPart;
+use bevy_opencl_ecs::{ClErrorKind, ClFallback, ClQueue};
+use bevy_opencl_physics::{BodySet, GuestPart, SimBody};
 use bevy_opencl_world::{ColliderOwner, SimCollider, SimLayers, SimSurface};
 
 use crate::{
@@ -56,7 +56,9 @@ pub(crate) fn plugin(app: &mut App) {
 /// Avian's observers at a despawn: with `ColliderOf` ahead of `Collider`, its trees leak.
 pub(crate) fn observe(app: &mut App) {
     app.add_observer(note::<Insert, Switches>)
-        .add_observer(note::<Remove, (Collider, Switches, Inherited)>);
+        .add_observer(note::<Remove, (Collider, Switches, Inherited)>)
+        .add_observer(note_riders::<Add>)
+        .add_observer(note_riders::<Remove>);
 }
 
 /// Without OpenCL they would pile up. Those that have parts still matter if a device comes.
@@ -75,6 +77,16 @@ fn note<E: EntityEvent, B: Bundle>(
     if avians.contains(event.event_target()) {
         mirrors.stale.push(event.event_target());
     }
+}
+
+fn note_riders<E: EntityEvent>(
+    event: On<E, SimBody>,
+    (children, colliders): (Query<&Children>, Query<(), With<Collider>>),
+    mut mirrors: ResMut<Mirrors>,
+) {
+    let carrier = event.event_target();
+    let family = [carrier].into_iter().chain(children.iter_descendants(carrier));
+    mirrors.stale.extend(family.filter(|it| colliders.contains(*it)));
 }
 
 impl Mirrors {
@@ -99,6 +111,7 @@ pub(crate) struct Sources<'w, 's> {
             Or<(With<Collider>, With<RigidBodyColliders>)>,
             Or<(
                 Changed<Collider>,
+                Changed<ChildOf>,
                 Changed<CollisionLayers>,
                 Changed<Friction>,
                 Changed<Restitution>,
@@ -109,6 +122,8 @@ pub(crate) struct Sources<'w, 's> {
     >,
     attachments: Query<'w, 's, &'static ColliderOf>,
     bodies: Query<'w, 's, (&'static RigidBody, &'static RigidBodyColliders)>,
+    parents: Query<'w, 's, &'static ChildOf>,
+    carriers: Query<'w, 's, (), (With<SimBody>, Without<BodySet>)>,
     frictions: Query<'w, 's, &'static Friction>,
     restitutions: Query<'w, 's, &'static Restitution>,
     surfaces: Query<'w, 's, &'static SimSurface>,
@@ -145,6 +160,11 @@ impl Sources<'_, '_> {
     /// Its scaled shape and its layers, unless it is left out.
     fn shape_of(&self, entity: Entity, is_new: bool) -> Option<(SharedShape, SimLayers)> {
         let (collider, transform, groups) = self.colliders.get(entity).ok()?;
+        // It would drive on the body that carries it, which the simulations meet anyway.
+        let mut family = [entity].into_iter().chain(self.parents.iter_ancestors(entity));
+        if family.any(|it| self.carriers.contains(it)) {
+            return None;
+        }
         let is_ghost = groups
             .is_some_and(|it| it.memberships == LayerMask::NONE || it.filters == LayerMask::NONE);
         let layers = self.inherited(&self.layers, entity);
@@ -182,6 +202,12 @@ pub(crate) fn refresh(
     // Clones of a collider share their hulls and meshes. Holding a shape keeps its address its own.
     let mut known = HashMap::new();
     for entity in sources.stale(&mut mirrors) {
+        let is_dynamic =
+            |body: &Entity| sources.bodies.get(*body).is_ok_and(|it| it.0.is_dynamic());
+        if sources.carriers.contains(entity) && is_dynamic(&entity) {
+            let problem = "is dynamic, and so is the `SimBody` beside it; make it kinematic";
+            queue.report(Some(entity), ClErrorKind::invalid("RigidBody", problem));
+        }
         let old = mirrors.of.remove(&entity);
         let source = sources.shape_of(entity, old.is_none());
         let mut mirror = old.unwrap_or_default();
@@ -195,8 +221,6 @@ pub(crate) fn refresh(
             pieces.as_ref().err().into_iter().for_each(|it| queue.report(Some(entity), it.clone()));
             mirror.reshape(pieces.as_deref().unwrap_or_default(), entity, &mut commands);
         }
-        let is_dynamic =
-            |body: &Entity| sources.bodies.get(*body).is_ok_and(|it| it.0.is_dynamic());
         let guest = sources.body_of(entity).filter(is_dynamic);
         if let Some(body) = guest {
             commands.entity(body).try_insert_if_new(Followed::default());

@@ -8,7 +8,7 @@ use bevy_opencl_ecs::{
 
 const GROUP: usize = 64;
 /// The sums of a body's pushes. It matches `pushes.clh`.
-pub(crate) const PUSH_WORDS: usize = 16;
+pub(crate) const PUSH_WORDS: usize = 32;
 
 /// Lets kernels include `files`, of the folder `kernels` beside the caller, from `folder`.
 macro_rules! add_headers {

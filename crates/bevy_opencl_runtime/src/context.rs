@@ -71,8 +71,7 @@ impl Context {
         let listed = cl3::context::get_context_info(raw, cl3::context::CL_CONTEXT_DEVICES)
             .map_err(failed("clGetContextInfo"))?;
         let root = device.root().info().id() as isize;
-        let is_on_parent = device.parent().is_some()
-            && listed.to_vec_intptr() == [root];
+        let is_on_parent = device.parent().is_some() && listed.to_vec_intptr() == [root];
         let (releases, released) = crossbeam_channel::unbounded();
         Ok(Self(Arc::new(Inner {
             releases,
@@ -81,7 +80,8 @@ impl Context {
                 &handle,
                 if is_on_parent { device.root() } else { &device },
                 0,
-            )?.into(),
+            )?
+            .into(),
             is_on_parent,
             images: ImageSupport::query(&handle, &device),
             handle,

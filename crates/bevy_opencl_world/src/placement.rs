@@ -25,9 +25,10 @@ impl Placements<'_, '_> {
 /// A transform taken apart, or the error that says why it cannot be simulated.
 pub fn pose_of(transform: &GlobalTransform) -> Result<Transform, ClErrorKind> {
     let pose = transform.compute_transform();
-    let is_sound = pose.is_finite() && pose.translation.abs().max_element() <= MAX_MAGNITUDE;
-    let rule = "finite, within 1e9 of the origin, and of a scale other than 0";
-    ClErrorKind::require(is_sound, "Transform", rule, transform.affine())?;
+    let reach = -MAX_MAGNITUDE..=MAX_MAGNITUDE;
+    let rule = "finite and other than 0, with a finite rotation";
+    ClErrorKind::require_range("Transform.translation", pose.translation.to_array(), reach)?;
+    ClErrorKind::require(pose.is_finite(), "Transform.scale", rule, pose.scale.to_array())?;
     Ok(pose.with_rotation(pose.rotation.normalize()))
 }
 

@@ -224,6 +224,7 @@ impl Stepper<'_, '_> {
         if self.guests.is_empty() && !self.bodies.has_bodies() {
             return self.program.launch(&mut self.queue, "meet_world", items, &args);
         }
+        args.set("fall", self.gravity.get() * self.substep());
         self.guests.add_to(&mut args);
         self.bodies.add_to(&mut args);
         self.program.launch(&mut self.queue, "meet_bodies", items, &args)?;

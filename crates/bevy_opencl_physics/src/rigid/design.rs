@@ -57,7 +57,7 @@ pub(super) struct Design {
     /// A member's id, and its colour in sRGB.
     pub id: u32,
     pub color: u32,
-    unused: u32,
+    volume: f32,
 }
 
 impl Design {
@@ -127,7 +127,7 @@ impl Recipe {
         let extent = |it: &Design| it.core.xyz().distance(center) + it.reach;
         let radius = designs.iter().map(extent).fold(0.0, f32::max);
         for design in &mut designs {
-            design.center = center.extend(0.0);
+            (design.center, design.volume) = (center.extend(0.0), volume);
             design.position -= design.center;
             design.core -= design.center;
             design.inverse_diagonal = inverse.diagonal().extend(0.0);

@@ -8,7 +8,7 @@ use bevy_opencl_ecs::{ClContext, ClErrorKind, ClQueue, SpawnOrder};
 use bevy_opencl_world::{Placements, SimLayers, SimSurface, SimWorld, pose_of};
 
 use super::{
-    BodyContacts, BodyControl, BodySet, BodySimulation, BodySpawn, SimBody,
+    BodyContacts, BodyControl, BodySet, BodySimulation, BodySpawn, BodyState, SimBody,
     design::{Design, NONE, Recipe},
     roster::{Member, Owner},
 };
@@ -43,6 +43,7 @@ pub(super) struct Followed {
     pub transform: &'static Transform,
     global: &'static GlobalTransform,
     pub control: &'static mut BodyControl,
+    state: &'static mut BodyState,
     pub tracked: &'static mut Tracked,
     pub set: Option<&'static mut BodySet>,
     reports_contacts: Has<BodyContacts>,
@@ -198,7 +199,10 @@ impl Follower<'_, '_> {
             .map_or(BVec4::TRUE, |before| changed_parts(&before, item.transform, item.has_parent));
         let control = item.control.bypass_change_detection();
         match pose {
-            Some(pose) if known.is_none() => control.bear_at(pose),
+            Some(pose) if known.is_none() => {
+                (item.state.position, item.state.rotation) = (pose.translation, pose.rotation);
+                control.bear_at(pose);
+            }
             Some(pose) if parts.any() => control.place(pose, parts),
             // A bad transform is then replaced, even if all were asleep.
             _ if parts.any() => control.wake(),
@@ -233,6 +237,9 @@ impl Follower<'_, '_> {
             let rebuilt = self.rebuild(recipe, members);
             self.checked(entity, rebuilt);
         }
+        let shared = std::mem::take(item.control.bypass_change_detection());
+        let orders = self.order_all(entity, set, &shared);
+        self.checked(entity, orders);
         if !set.added.is_empty() {
             let frame = self.placements.of(entity, item.global, true);
             pose_of(&frame)?;
@@ -246,6 +253,27 @@ impl Follower<'_, '_> {
             if let Some(slot) = roster.owners.get(&entity).and_then(|owner| owner.slot_of(id)) {
                 roster.command(slot, &mut control);
             }
+        }
+        Ok(())
+    }
+
+    /// Gives the orders of a set's entity to each member that has none of its own.
+    fn order_all(
+        &self,
+        entity: Entity,
+        set: &mut BodySet,
+        shared: &BodyControl,
+    ) -> Result<(), ClErrorKind> {
+        let Some(order) = &shared.0 else { return Ok(()) };
+        if order.placed_parts().any() {
+            let problem = "cannot teleport a whole set; use `BodySet::control` for each member";
+            return Err(ClErrorKind::invalid("BodyControl", problem));
+        }
+        shared.clone().check()?;
+        let members =
+            self.simulation.roster.owners.get(&entity).into_iter().flat_map(|it| &it.members);
+        for id in members.map(|member| member.id).chain(set.added.iter().map(|(id, _)| *id)) {
+            set.controls.entry(id).or_insert_with(|| shared.clone());
         }
         Ok(())
     }

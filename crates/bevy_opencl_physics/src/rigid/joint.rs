@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 /// Joins a [`SimBody`](super::SimBody) entity to another, or to the world. Put it on any entity.
 ///
-/// Its pivots and its axis are in world space, as the bodies stand when it is inserted. The limits
-/// can change at any time.
+/// Its pivots and its axis are in world space or [`within`](Self::within) an entity, as things stand
+/// when it is inserted. The limits can change at any time.
 #[derive(Component, Reflect, Clone, Debug, PartialEq)]
 #[reflect(Component, Clone, Debug, PartialEq)]
 #[require(SpawnOrder, Anchored)]
@@ -20,6 +20,8 @@ pub struct SimJoint {
     pub(super) first: Entity,
     #[entities]
     pub(super) second: Option<Entity>,
+    #[entities]
+    pub(super) space: Option<Entity>,
     pivots: [Vec3; 2],
     axis: Vec3,
     /// The least and the most distance between the pivots, in metres.
@@ -42,8 +44,8 @@ pub struct SimJoint {
 #[reflect(Component, Default, Clone, Debug)]
 pub struct SimJointBroken;
 
-/// A joint's bodies, pivots and axis.
-type Geometry = (Entity, Option<Entity>, [Vec3; 2], Vec3);
+/// A joint's bodies, space, pivots and axis.
+type Geometry = (Entity, Option<Entity>, Option<Entity>, [Vec3; 2], Vec3);
 
 /// The frames that a geometry gave. They outlast the device's joint, since the bodies move on.
 #[derive(Component, Clone, Default)]
@@ -81,6 +83,7 @@ impl SimJoint {
         Self {
             first,
             second: second.into(),
+            space: None,
             pivots: [pivot; 2],
             axis: Vec3::Y,
             length: [0.0; 2],
@@ -114,6 +117,13 @@ impl SimJoint {
         Self { pivots, length, collides: true, ..Self::ball(first, second, Vec3::ZERO) }
     }
 
+    /// Takes its pivots and its axis along that entity's axes and from its origin, as a prefab's are.
+    /// They are still in metres, whatever its scale.
+    #[must_use]
+    pub fn within(self, entity: Entity) -> Self {
+        Self { space: Some(entity), ..self }
+    }
+
     /// Sets the [`length`](Self::length). From 0, a distance joint is a rope.
     #[must_use]
     pub fn with_length(self, least: f32, most: f32) -> Self {
@@ -144,7 +154,7 @@ impl SimJoint {
     }
 
     pub(super) fn geometry(&self) -> Geometry {
-        (self.first, self.second, self.pivots, self.axis)
+        (self.first, self.second, self.space, self.pivots, self.axis)
     }
 
     pub(super) fn validate(&self) -> Result<(), ClErrorKind> {
@@ -174,6 +184,7 @@ impl SimJoint {
             .map_err(|error| error.within("SimJoint"))
     }
 
+    /// From the bodies' `poses` in its space.
     pub(super) fn frames(&self, poses: [Isometry3d; 2]) -> Frames {
         let axes = Quat::from_rotation_arc(Vec3::Y, self.axis.normalize());
         let anchor = |end: usize| poses[end].inverse_transform_point(self.pivots[end]).extend(0.0);

@@ -111,7 +111,7 @@ pub(super) fn follow_joints(
     mut joints: Query<(&SimJoint, &mut Anchored, Has<SimJointBroken>)>,
     mut commands: Commands,
     bodies: Query<&GlobalTransform, (With<SimBody>, Allow<Disabled>)>,
-    placements: Placements,
+    (placements, placed): (Placements, Query<&GlobalTransform, Allow<Disabled>>),
 ) {
     let BodySimulation { joints: table, roster, steps, restored, .. } = &mut *simulation;
     let waiting = std::mem::take(&mut table.waiting);
@@ -124,19 +124,28 @@ pub(super) fn follow_joints(
         } else if is_broken && anchored.0.is_some() && !table.index_of.contains_key(&entity) {
             continue;
         }
+        let isometry = |entity, global| {
+            let pose = pose_of(&placements.of(entity, global, true))?;
+            Ok::<_, ClErrorKind>(Isometry3d::new(pose.translation, pose.rotation))
+        };
+        let space = |space: Entity| {
+            let fault = format!("is within {space}, which is gone or has no `Transform`");
+            isometry(space, placed.get(space).map_err(|_| ClErrorKind::invalid("SimJoint", fault))?)
+        };
         let end = |body: Entity| {
             let fault =
                 |what| ClErrorKind::invalid("SimJoint", format!("holds {body}, which {what}"));
             let global = bodies.get(body).map_err(|_| fault("is gone, or has no `SimBody`"))?;
             let slot =
                 roster.lone_slot(body).ok_or_else(|| fault("is a set, or is not simulated"))?;
-            let pose = pose_of(&placements.of(body, global, true))?;
-            Ok::<_, ClErrorKind>((slot, Isometry3d::new(pose.translation, pose.rotation)))
+            Ok::<_, ClErrorKind>((slot, isometry(body, global)?))
         };
         let world = Ok((NONE, Isometry3d::IDENTITY));
-        let ends = joint
-            .validate()
-            .and_then(|()| Ok([end(joint.first)?, joint.second.map_or(world, end)?]));
+        let ends = joint.validate().and_then(|()| {
+            let space = joint.space.filter(|_| anchored.0.is_none()).map(space).transpose()?;
+            let ends = [end(joint.first)?, joint.second.map_or(world, end)?];
+            Ok(ends.map(|(slot, pose)| (slot, space.map_or(pose, |it| it.inverse_mul(pose)))))
+        });
         let ends = match ends {
             Ok(ends) => ends,
             Err(error) => {

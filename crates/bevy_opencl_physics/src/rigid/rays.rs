@@ -6,6 +6,7 @@ use bevy_opencl_world::{Placements, SimLayers, pose_of};
 use bytemuck::{Pod, Zeroable};
 
 use super::{
+    SimBody,
     design::{Design, NONE},
     step::Stepper,
 };
@@ -16,11 +17,12 @@ use super::{
 #[reflect(Component, Clone, Debug, PartialEq)]
 #[require(Transform, SimLayers, SimRayResult)]
 pub struct SimRay {
-    /// How far it goes, in metres.
+    /// How far it goes, in metres. It ends after 1,000 km at most.
     pub length: f32,
     /// Above 0, it casts a ball.
     pub radius: f32,
-    /// A body, a set or a collider that it passes through. `None` is its own entity.
+    /// A body, a set or a collider that it passes through. `None` is the body that it is on or under,
+    /// or else its own entity.
     #[entities]
     pub ignores: Option<Entity>,
 }
@@ -87,19 +89,22 @@ pub(super) fn cast(
     mut stepper: Stepper,
     casters: Query<(Entity, Ref<SimRay>, &GlobalTransform, &SimLayers)>,
     placements: Placements,
+    (parents, bodies): (Query<&ChildOf>, Query<(), With<SimBody>>),
     mut tables: Local<(ClTable<DeviceRay>, ClTable<DeviceHit>)>,
 ) -> Result<(), ClErrorKind> {
     let Stepper { simulation, queue, program, world, replies, .. } = &mut stepper;
     let (mut entities, mut rays) = (Vec::new(), Vec::new());
     for (entity, ray, global, layers) in &casters {
-        let pose = ClErrorKind::require_range("SimRay.length", [ray.length], 0.0..=1e6)
+        let pose = ClErrorKind::require_range("SimRay.length", [ray.length], 0.0..=f32::INFINITY)
             .and(ClErrorKind::require_range("SimRay.radius", [ray.radius], 0.0..=1e6))
             .and(pose_of(&placements.of(entity, global, ray.is_added())));
         let Ok(pose) = pose.map_err(|error| queue.report(Some(entity), error)) else { continue };
         let (origin_and_radius, path) =
-            (pose.translation.extend(ray.radius), pose.forward() * ray.length);
+            (pose.translation.extend(ray.radius), pose.forward() * ray.length.min(1e6));
         entities.push(entity);
-        let ignored = ray.ignores.unwrap_or(entity).to_bits();
+        let mut family = [entity].into_iter().chain(parents.iter_ancestors(entity));
+        let carrier = || family.find(|it| bodies.contains(*it));
+        let ignored = ray.ignores.or_else(carrier).unwrap_or(entity).to_bits();
         rays.push(DeviceRay { origin_and_radius, path, layers: layers.0, ignored, padding: 0 });
     }
     tables.0.upload(queue, rays.clone())?;

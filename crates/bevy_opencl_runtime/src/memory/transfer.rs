@@ -163,7 +163,10 @@ pub fn map(queue: &Owned, (memory, extent): (&Owned, &Extent)) -> Result<*mut c_
 pub unsafe fn unmap(queue: &Owned, memory: &Owned, address: *mut c_void) -> Result<Owned> {
     // SAFETY: The caller's promise.
     unsafe {
-        enqueue!("clEnqueueUnmapMemObject", enqueue_unmap_mem_object(queue.raw(), memory.raw(), address))
+        enqueue!(
+            "clEnqueueUnmapMemObject",
+            enqueue_unmap_mem_object(queue.raw(), memory.raw(), address)
+        )
     }
 }
 

@@ -41,6 +41,9 @@ pub struct GuestBody {
     pub inverse_mass: Vec3,
     /// In world space.
     pub inverse_inertia: Mat3,
+    /// In m³. It gives the buoyancy of a body that stands on a floor.
+    #[serde(default)]
+    pub volume: f32,
     velocity: Twist,
     pub(super) expected: Twist,
     /// The acceleration that its engine gave it besides, in the last step.
@@ -136,7 +139,7 @@ impl GuestBody {
 
     pub(super) fn can_yield(&self) -> bool {
         let Twist { linear, angular } = self.velocity;
-        let is_finite = (self.inverse_mass + linear + angular).is_finite();
+        let is_finite = (self.inverse_mass + linear + angular + self.volume).is_finite();
         is_finite && self.inverse_mass.max_element() > 0.0 && self.nimbleness().is_finite()
     }
 

@@ -29,7 +29,8 @@ struct Guest {
     /// As `GuestBody` has them.
     held: f32,
     weight: Vec2,
-    padding: Vec2,
+    volume: f32,
+    padding: f32,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -104,7 +105,8 @@ pub(crate) fn open(
             old_index,
             held: body.held,
             weight: body.weight(),
-            padding: Vec2::ZERO,
+            volume: body.volume,
+            padding: 0.0,
         });
     }
     let is_left_out =
