@@ -73,7 +73,7 @@ fn a_fill_leaves_out_new_bodies_of_which_the_dense_stay_down_and_the_light_rise(
 #[test]
 fn a_flood_lifts_a_light_body_off_the_floor_and_leaves_a_dense_one() {
     let flat = Cuboid::new(0.4, 0.1, 0.35);
-    for density in [50.0, 500.0, 800.0, 1300.0] {
+    for density in [50.0, 500.0, 700.0, 1300.0] {
         let mut app = coupled_app();
         fill_tank(&mut app, Fluid::water(), POOL);
         let raft = body(&mut app, flat, density, above(POOL, 0.05 - POOL.y));

@@ -68,7 +68,7 @@ fn a_hinge_within_a_turned_prefab_swings_about_that_ones_axis() {
     let end = Vec2::from_angle(-0.5).extend(0.0) * 0.5;
     assert_at(app.after(arm, 120).position, place * end, 0.01);
     app.spawn(SimJoint::ball(arm, None, Vec3::ZERO).within(Entity::PLACEHOLDER));
-    app.step();
+    app.steps(1);
     app.expect_error(&["SimJoint", "within"]);
 }
 

@@ -119,10 +119,6 @@ pub fn is_fair(error: &ClError) -> bool {
         ClErrorKind::SwitchRefused(Error::NoSuchDevice { .. })
         | ClErrorKind::Runtime(Error::DeviceLost(_))
         | ClErrorKind::Backlog => true,
-        // HELD
-        ClErrorKind::Invalid { field, .. } if field == "ParticleStyle.blend.clarity" => true,
-        // HELD
-        ClErrorKind::Invalid { field, .. } if field == "Mesh's vertices" => true,
         // What a joint, a pin or a snapshot refers to has gone.
         ClErrorKind::Invalid { field, problem } => {
             field.ends_with("Snapshot") && problem.contains("no entity")

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use bevy::prelude::*;
+use bevy_opencl::ClStatus;
 use fastrand::Rng;
 use harness::Stepping;
 
@@ -53,6 +54,13 @@ fn soak(renderer: Renderer, plan: Plan) {
                 app.step()
             } else {
                 app.update()
+            }
+            // Frames with no device test little, and thousands would go by during a build.
+            while *app.world().resource::<ClStatus>() == ClStatus::Recovering {
+                player(&mut app).is_playing = false;
+                std::thread::sleep(std::time::Duration::from_millis(5));
+                app.update();
+                player(&mut app).is_playing = true;
             }
             assert_no_fault(&mut app);
             if frame % (length / 10).max(1) == 0 {

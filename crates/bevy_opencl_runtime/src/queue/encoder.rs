@@ -408,7 +408,7 @@ mod tests {
         let mut submitter =
             Submitter::new(context, Default::default(), Default::default(), Profiling::Off)
                 .unwrap();
-        let timeline = Sampling::new(Profiling::Off).timeline_for(&[]);
+        let timeline = Sampling::new(Profiling::Off).timeline_for(&[], &[]);
         let mut clear = Command::clear(&Buffer::<u8>::zeroed(3));
         let outcome = Encoder::new(&mut submitter, timeline, 1).encode(&mut clear.action, None);
         assert!(outcome.unwrap_err().to_string().contains("Buffer<u8>[3]"));

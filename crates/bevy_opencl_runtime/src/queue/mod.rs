@@ -37,7 +37,7 @@ use crate::{
 /// Whether a [`Queue`] measures device time. Consecutive launches of a kernel are timed together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Profiling {
-    /// Time every batch. Of those that change kernel more than 16 times, only a sample are timed
+    /// Time every batch. Of those that change kernel more than 16 times or have bundles, only a sample are timed
     /// in detail, and the rest get [estimates](Timing::is_estimate).
     #[default]
     On,

@@ -86,13 +86,14 @@ impl Submitter {
             commands.iter().for_each(|command| self.context.note_lost_writes(command));
         }
         self.context.check_not_lost()?;
-        let mut runs = self.bundler.gather(commands).into_iter().peekable();
+        let runs = self.bundler.gather(commands);
         // Building and allocating first keeps that time out of the kernels' timings.
         let mut outcomes: Vec<_> = commands
             .iter_mut()
             .map(|command| self.planner.plan(&mut command.action).map_err(Box::new))
             .collect();
-        let timeline = self.sampling.timeline_for(commands);
+        let timeline = self.sampling.timeline_for(commands, &runs);
+let mut runs = runs.into_iter().peekable();
         let mut encoder = Encoder::new(self, timeline, commands.len());
         for (command, _) in commands.iter().zip(&outcomes).filter(|(_, planned)| planned.is_ok()) {
             encoder.prepare(&command.action);

@@ -5,6 +5,7 @@
 
 use std::{
     collections::BTreeMap,
+    ops::Range,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -15,7 +16,7 @@ use foldhash::{HashMap, HashSet};
 use super::{Profiling, QueueId, Timing};
 use crate::{Activity, Command, driver::Owned};
 
-/// A batch with at most this many changes of kernel is always timed in detail.
+/// A batch with no bundles and at most this many changes of kernel is always timed in detail.
 const FEW_CHANGES: usize = 16;
 /// Each batch saves up this many events, and one more for every so many launches.
 const EVENTS_PER_BATCH: usize = 3;
@@ -40,26 +41,27 @@ impl Sampling {
         Self { profiling, saved_events: 0, measured: HashSet::default() }
     }
 
-    pub fn timeline_for(&mut self, commands: &[Command]) -> Timeline {
+    /// Each of the `bundles` is one launch for the driver.
+    pub fn timeline_for(&mut self, commands: &[Command], bundles: &[Range<usize>]) -> Timeline {
         let profiling = self.profiling;
         let detail = match profiling {
             Profiling::Off => Detail::None,
-            Profiling::On if !self.can_afford_detail(commands) => Detail::Whole,
+            Profiling::On if !self.can_afford_detail(commands, bundles) => Detail::Whole,
             _ => Detail::EachRun,
         };
         Timeline { detail, runs: Vec::new(), places: HashMap::default(), has_event: false }
     }
 
-    fn can_afford_detail(&mut self, commands: &[Command]) -> bool {
+    fn can_afford_detail(&mut self, commands: &[Command], bundles: &[Range<usize>]) -> bool {
         let names = commands.iter().filter_map(|command| command.action.kernel_name());
         let mut names: Vec<_> = names.collect();
-        let earned = EVENTS_PER_BATCH + names.len() / LAUNCHES_PER_EVENT;
+        let launches = names.len() - bundles.iter().map(|run| run.len() - 1).sum::<usize>();
         names.dedup();
-        if names.len() <= FEW_CHANGES {
+        if names.len() <= FEW_CHANGES && bundles.is_empty() {
             return true;
         }
-        self.saved_events += earned;
-        let is_due = self.saved_events >= names.len()
+        self.saved_events += EVENTS_PER_BATCH + launches / LAUNCHES_PER_EVENT;
+        let is_due = self.saved_events >= names.len() + bundles.len()
             || names.iter().any(|name| !self.measured.contains(*name));
         if is_due {
             self.saved_events = 0;

@@ -13,20 +13,25 @@ struct QuadList {
 }
 
 @group(1) @binding(0) var<storage> quads: QuadList;
-@group(1) @binding(2) var<storage> lit_cells: array<u32>;
+@group(1) @binding(2) var<storage> lit_cells: array<vec2<u32>>;
 
 #ifdef WIDE_ATOMICS
 @group(1) @binding(1) var<storage> light: array<u64>;
 
-fn units_at(pixel: u32) -> vec3<f32> {
+fn light_at(pixel: u32, has_overflows: bool) -> vec3<f32> {
+    let low = vec3<f32>(unpack_channels(light[pixel])) / UNITS;
+    if !has_overflows {
+        return low;
+    }
     let overflows = vec3<f32>(unpack_channels(light[overflow_index(pixel)]));
-    return vec3<f32>(unpack_channels(light[pixel])) + overflows * vec3<f32>(vec3(1u) << CHANNEL_BITS);
+    return min(low + overflows * (vec3<f32>(vec3(1u) << CHANNEL_BITS) / UNITS), vec3(MAX_LIGHT));
 }
 #else
 @group(1) @binding(1) var<storage> light: array<u32>;
 
-fn units_at(pixel: u32) -> vec3<f32> {
-    return vec3<f32>(vec3(light[3u * pixel], light[3u * pixel + 1u], light[3u * pixel + 2u]));
+fn light_at(pixel: u32, has_overflows: bool) -> vec3<f32> {
+    let units = vec3(light[3u * pixel], light[3u * pixel + 1u], light[3u * pixel + 2u]);
+    return min(vec3<f32>(units) / UNITS, vec3(MAX_LIGHT));
 }
 #endif
 
@@ -37,17 +42,22 @@ fn corner_of(vertex: u32, low: vec2<f32>, high: vec2<f32>, depth: f32) -> vec4<f
     return vec4(corner * vec2(2.0, -2.0) + vec2(-1.0, 1.0), depth, 1.0);
 }
 
+struct LightVertex {
+    @builtin(position) position: vec4<f32>,
+    @location(0) @interpolate(flat) has_overflows: u32,
+}
+
 @vertex
-fn light_vertex(@builtin(vertex_index) vertex: u32) -> @builtin(position) vec4<f32> {
+fn light_vertex(@builtin(vertex_index) vertex: u32) -> LightVertex {
     let cell = vertex / 6u;
     let low = vec2<f32>(vec2(cell % columns_of(CELL), cell / columns_of(CELL)) * CELL);
-    return corner_of(vertex, low, low + f32(lit_cells[cell] * CELL), 0.0);
+    return LightVertex(corner_of(vertex, low, low + f32(lit_cells[cell].x * CELL), 0.0), lit_cells[cell].y);
 }
 
 @fragment
-fn light_fragment(@builtin(position) position: vec4<f32>) -> @location(0) vec4<f32> {
-    let units = units_at(square_index(vec2<u32>(position.xy - view.main_pass_viewport.xy), 1u));
-    return vec4(min(units / UNITS, vec3(MAX_LIGHT)), 0.0);
+fn light_fragment(in: LightVertex) -> @location(0) vec4<f32> {
+    let pixel = square_index(vec2<u32>(in.position.xy - view.main_pass_viewport.xy), 1u);
+    return vec4(light_at(pixel, in.has_overflows != 0u), 0.0);
 }
 
 struct QuadVertex {

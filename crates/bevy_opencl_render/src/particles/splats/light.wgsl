@@ -15,6 +15,11 @@ fn viewport_size() -> vec2<u32> {
 // The buffer is drawn in squares of this many pixels, and only those that any light fell in.
 const CELL: u32 = 32u;
 
+// A cell has two words, which are 1 if it has any light, and if any of that has overflowed.
+fn cell_index(pixel: vec2<u32>) -> u32 {
+    return 2u * square_index(pixel, CELL);
+}
+
 // How many squares of `width` pixels make a row of the viewport.
 fn columns_of(width: u32) -> u32 {
     return (viewport_size().x + width - 1u) / width;

@@ -103,7 +103,7 @@ pub(in crate::particles) fn prepare(
     let light =
         light.fit(&device, "opencl_particles_light", most_squares(1) * LIGHT_BYTES_PER_PIXEL);
     let tiles = tiles.fit(&device, "opencl_particles_tiles", most_squares(TILE) * 8);
-    let cells = cells.fit(&device, "opencl_particles_cells", most_squares(CELL) * 4);
+    let cells = cells.fit(&device, "opencl_particles_cells", most_squares(CELL) * 8);
 
     let batch_counts = plans.splats.values().map(|plan| plan.batches.len());
     tables.resize_with(batch_counts.clone().sum(), Table::default);

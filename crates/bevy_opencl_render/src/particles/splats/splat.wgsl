@@ -2,7 +2,7 @@
 
 #import bevy_opencl::footprint::{Footprint, footprint_of, profile}
 #import bevy_opencl::records::{table, view}
-#import bevy_opencl::light::{CELL, UNITS, square_index, viewport_size}
+#import bevy_opencl::light::{UNITS, cell_index, square_index, viewport_size}
 #ifdef WIDE_ATOMICS
 #import bevy_opencl::light::{CHANNEL_BITS, CHANNEL_MASKS, overflow_index, pack_channels, unpack_channels}
 #endif
@@ -45,7 +45,7 @@ fn clear_word(word: u32) {
 }
 
 // Adds the word's part of a pixel's `amount`. Returns true at least for the first light it gets.
-fn add_to_word(word: u32, amount: vec3<u32>) -> bool {
+fn add_to_word(word: u32, pixel: vec2<u32>, amount: vec3<u32>) -> bool {
     let low = amount & CHANNEL_MASKS;
     let before = atomicAdd(&light[word], pack_channels(low));
     // A carry also adds one unit to the next channel, which is a two-millionth of what it carries.
@@ -55,6 +55,7 @@ fn add_to_word(word: u32, amount: vec3<u32>) -> bool {
     let overflow = (amount >> CHANNEL_BITS) + (sum >> CHANNEL_BITS);
     if any(overflow != vec3(0u)) {
         atomicAdd(&light[overflow_index(word)], pack_channels(overflow));
+        atomicStore(&lit_cells[cell_index(pixel) + 1u], 1u);
     }
     return before == 0lu;
 }
@@ -67,7 +68,7 @@ fn clear_word(word: u32) {
     atomicStore(&light[word], 0u);
 }
 
-fn add_to_word(word: u32, amount: vec3<u32>) -> bool {
+fn add_to_word(word: u32, pixel: vec2<u32>, amount: vec3<u32>) -> bool {
     let before = atomicAdd(&light[word], amount[word % 3u]);
     if before >= SATURATED {
         atomicStore(&light[word], SATURATED);
@@ -106,7 +107,8 @@ fn begin_tiles(@builtin(global_invocation_id) id: vec3<u32>, @builtin(local_invo
     }
     workgroupBarrier();
     if is_inside && lane == 0u {
-        atomicStore(&lit_cells[square_index(id.xy, CELL)], 0u);
+        atomicStore(&lit_cells[cell_index(id.xy)], 0u);
+        atomicStore(&lit_cells[cell_index(id.xy) + 1u], 0u);
         tiles[square_index(id.xy, TILE)] = bitcast<vec2<f32>>(vec2(atomicLoad(&nearest), ~atomicLoad(&inverted_farthest)));
     }
 }
@@ -164,8 +166,8 @@ fn add_share(particle: u32, splat: Splat, member: u32) {
             }
             if share > 0.0 {
                 let index = square_index(pixel, 1u) * WORDS_PER_PIXEL + word % WORDS_PER_PIXEL;
-                if add_to_word(index, vec3<u32>(splat.light * share + dither)) {
-                    atomicStore(&lit_cells[square_index(pixel, CELL)], 1u);
+                if add_to_word(index, pixel, vec3<u32>(splat.light * share + dither)) {
+                    atomicStore(&lit_cells[cell_index(pixel)], 1u);
                 }
             }
         }
