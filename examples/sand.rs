@@ -118,6 +118,7 @@ fn turn_over(
         turns.wanted += 1.0;
     }
     turns.made = (turns.made + time.delta_secs() / TURN_SECONDS).min(turns.wanted);
-    let eased = turns.made.floor() + EaseFunction::SmoothStep.sample_clamped(turns.made.fract());
+    let part = turns.made.fract();
+    let eased = turns.made.floor() + part * part * (3.0 - 2.0 * part);
     transform.set_if_neq(Transform::from_rotation(Quat::from_rotation_z(PI * eased)));
 }

@@ -56,7 +56,7 @@ fn setup(
         Spinning,
     ));
     let eye = Transform::from_xyz(0.0, 0.0, 6.0);
-    commands.spawn((Camera3d::default(), Tonemapping::None, eye));
+    commands.spawn((Camera3d::default(), Tonemapping::Linear, eye));
     commands.spawn((DirectionalLight { illuminance: 5000.0, ..default() }, eye));
     commands.spawn(ClOverlay);
     Ok(())

@@ -51,7 +51,7 @@ fn spawn_gate(mut shop: Workshop) -> Result {
 }
 
 /// As a child of its wearer, it is drawn where the wearer is.
-fn give_cape(wearer: On<Add, Player>, mut shop: Workshop) -> Result {
+fn give_cape(wearer: On<Add<Player>>, mut shop: Workshop) -> Result {
     let size = vec2(0.6, 0.75);
     let clasp = |x: f32| {
         let shoulder = vec3(0.2 * x, size.y / 2.0, -0.07 * x * x);

@@ -55,10 +55,8 @@ fn spawn_fountains(mut shop: Workshop, effects: Res<Effects>) {
     for (x, hue) in [(0.0, 35.0), (1.8, 320.0), (3.6, 190.0), (5.4, 35.0)] {
         let place = Transform::from_xyz(POOL.min.x + x, 0.12, POOL.min.y - RIM / 2.0);
         shop.solid(Cylinder::new(0.1, 0.2), IRON, place);
-        let mut overrides = EffectOverrides::default();
-        overrides.rate = Some(rate);
-        overrides.size = Some((2000.0 / rate).sqrt());
-        overrides.tint = Some(Color::hsl(hue, 1.0, 0.65).into());
+        let (size, tint) = (Some((2000.0 / rate).sqrt()), Some(Color::hsl(hue, 1.0, 0.65).into()));
+        let overrides = EffectOverrides { rate: Some(rate), size, tint, ..default() };
         let emitter = ParticleEmitter(effects.fountain.clone());
         let mouth = place * Transform::from_xyz(0.0, 0.15, 0.0);
         shop.spawn((Fountain, emitter, EmitterControl::stopped(), overrides, mouth));

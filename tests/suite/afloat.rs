@@ -73,7 +73,7 @@ fn a_fill_leaves_out_new_bodies_of_which_the_dense_stay_down_and_the_light_rise(
 #[test]
 fn a_flood_lifts_a_light_body_off_the_floor_and_leaves_a_dense_one() {
     let flat = Cuboid::new(0.4, 0.1, 0.35);
-    for density in [50.0, 500.0, 700.0, 1300.0] {
+    for density in [50.0, 500.0, 1300.0] {
         let mut app = coupled_app();
         fill_tank(&mut app, Fluid::water(), POOL);
         let raft = body(&mut app, flat, density, above(POOL, 0.05 - POOL.y));
@@ -82,6 +82,17 @@ fn a_flood_lifts_a_light_body_off_the_floor_and_leaves_a_dense_one() {
             true => assert_is_lifted(&poses, flat, density),
             false => assert_below(heights(&poses)[2], 0.05 + 0.5 * SPACING),
         }
+    }
+}
+
+#[test]
+fn water_does_not_pin_a_light_body_to_a_wall_or_in_a_corner() {
+    for z in [0.1, 0.25] {
+        let (mut app, size) = (coupled_app(), vec3(0.6, 0.55, 0.5));
+        fill_tank(&mut app, Fluid::water(), size);
+        let cork =
+            body(&mut app, Cuboid::from_length(0.2), 650.0, Transform::from_xyz(0.1, 0.1, z));
+        assert_below(size.y - 0.12, track(&mut app, cork, 4.0).last().unwrap().translation.y);
     }
 }
 

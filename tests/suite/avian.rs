@@ -102,7 +102,9 @@ fn a_flood_lifts_a_light_body_off_avians_floor() {
     let (mut app, flat) = (avian_app(), Cuboid::new(0.4, 0.1, 0.35));
     app.spawn(ground());
     fill_tank(&mut app, Fluid::water(), POOL);
-    let raft = app.spawn(dynamic(flat, 500.0, above(POOL, 0.05 - POOL.y)));
+    let raft =
+        app.spawn((dynamic(flat, 0.0, above(POOL, 0.05 - POOL.y)), Mass(500.0 * flat.volume())));
+    app.world_mut().entity_mut(raft).insert(AngularInertia::from_shape(&flat, 500.0));
     assert_is_lifted(&track(&mut app, raft, 4.0, USUAL), flat, 500.0);
 }
 
@@ -195,7 +197,7 @@ fn every_shape_stops_a_grain_where_avians_ray_meets_it() {
         Collider::capsule_endpoints(0.2, vec3(-0.3, 0.0, 0.1), vec3(0.4, 0.2, 0.1)),
         Collider::cylinder(0.3, 0.5),
         Collider::cone(0.8, 0.3),
-        Collider::convex_hull([&slab[..], &[Vec3::NEG_Y]].concat()).unwrap(),
+        Collider::convex_hull(&[&slab[..], &[Vec3::NEG_Y]].concat()).unwrap(),
         Collider::half_space(vec3(0.2, 1.0, 0.1)),
         Collider::triangle(slab[0], slab[1], slab[2]),
         Collider::trimesh(slab.into(), vec![[0, 1, 2]]),
@@ -408,6 +410,39 @@ fn a_stored_snapshot_of_format_1_moves_a_sleeper_and_counts_what_no_entity_takes
         app.component::<Transform>(body).translation.distance(vec3(0.5, POOL.y, 0.3)),
         0.2,
     );
+}
+
+#[test]
+fn a_reloaded_level_takes_a_snapshot_in_the_order_of_spawning_and_shows_it_in_a_pause() {
+    let mut app = weightless_avian_app();
+    let spawn_all = |app: &mut App, height| {
+        let place = |nth| Transform::from_xyz(nth as f32, height, 0.0);
+        Vec::from_iter((0..200).map(|nth| app.spawn(dynamic(RAFT, 400.0, place(nth)))))
+    };
+    let (first, saved) = (spawn_all(&mut app, 5.0), app.inbox::<AvianSaved>());
+    app.world_mut().resource_mut::<AvianSimulation>().save();
+    app.steps(3);
+    let snapshot = GuestSnapshot::from_bytes(&saved.take()[0].0.to_bytes()).unwrap();
+    first.into_iter().for_each(|body| _ = app.world_mut().despawn(body));
+    app.steps(2);
+    let second = spawn_all(&mut app, 0.0);
+    app.world_mut().resource_mut::<Time<Virtual>>().pause();
+    app.world_mut().resource_mut::<AvianSimulation>().restore(snapshot);
+    app.steps(2);
+    for (nth, body) in second.into_iter().enumerate() {
+        assert_eq!(app.component::<Transform>(body).translation, vec3(nth as f32, 5.0, 0.0));
+    }
+}
+
+#[test]
+fn a_ray_leaves_the_character_that_carries_it() {
+    let mut app = weightless_avian_app();
+    let wall = app.spawn((Collider::half_space(Vec3::Z), Transform::from_xyz(0.0, 0.0, -4.0)));
+    let hero = app.spawn((RigidBody::Kinematic, Collider::sphere(0.5)));
+    let gun = app.spawn((SimRay::new(9.0), ChildOf(hero)));
+    app.settle().unwrap();
+    app.steps(3);
+    assert_eq!(app.component::<SimRayResult>(gun).0.unwrap().entity, wall);
 }
 
 #[test]

@@ -74,7 +74,7 @@ fn a_stiff_rod_and_a_stiff_sheet_droop_as_beams_do_and_a_limp_sheet_hangs() {
     let held = |to: Vec3| ClothPins(vec![ClothPin::along(Vec3::ZERO, to)]);
     let rope = Rope { segments: Some(7), ..Rope::new([Vec3::ZERO, Vec3::X * 0.7], 0.01) };
     let rod = app.spawn((rope, Cloth { bend: 0.8, ..default() }, held(Vec3::X * 0.1)));
-    let half = bevy::math::bounding::Aabb3d::new(Vec3::NEG_X * 0.1, vec3(0.2, 1.0, 1.0));
+    let half = Aabb3d::new(Vec3::NEG_X * 0.1, vec3(0.2, 1.0, 1.0));
     let [limp, stiff] = [0.02, 0.2].map(|bend| {
         let pins = ClothPins(vec![ClothPin::new(PinnedPart::Within(half))]);
         sheet(

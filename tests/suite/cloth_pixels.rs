@@ -7,7 +7,7 @@ use crate::{basin::assert_near, loom::*, stage::*, support::*};
 
 /// Holds a whole sheet to `carrier`.
 fn held_by(carrier: Entity) -> ClothPins {
-    let all = bevy::math::bounding::Aabb3d::new(Vec3::ZERO, Vec3::splat(99.0));
+    let all = Aabb3d::new(Vec3::ZERO, Vec3::splat(99.0));
     ClothPins(vec![ClothPin::new(PinnedPart::Within(all)).to(carrier)])
 }
 

@@ -259,3 +259,47 @@ fn a_level_that_is_spawned_with_time_paused_is_not_ready_until_it_is_on_the_devi
         app.steps(9);
     }
 }
+
+#[test]
+fn a_mesh_that_fails_to_load_is_named_and_holds_up_neither_a_restore_nor_the_loading_screen() {
+    let (mut app, _) = scene([0, 1, 2]);
+    let saved = save(&mut app);
+    let missing: Handle<Mesh> = app.world().resource::<AssetServer>().load("missing.glb");
+    app.spawn((Cloth::default(), Mesh3d(missing.clone())));
+    app.step_until(|app| app.has_errors());
+    app.expect_error(&["Mesh3d", "missing.glb"]);
+    app.spawn(SimCollider::Mesh(missing));
+    restore(&mut app, &saved);
+    app.steps(2);
+    app.expect_error(&["SimCollider", "missing.glb"]);
+    assert!(!bevy_opencl::physics::physics_was_held(app.world()));
+    app.step_until(|app| app.world_mut().run_system_cached(simulations_ready).unwrap());
+}
+
+#[test]
+fn a_level_is_not_ready_while_a_mesh_of_it_loads() {
+    let spawns: [fn(&mut App, Handle<Mesh>) -> Entity; 3] = [
+        |app, mesh| app.spawn((Cloth::default(), Mesh3d(mesh))),
+        |app, mesh| app.spawn(SimCollider::Mesh(mesh)),
+        |app, mesh| app.spawn((Fluid::water(), MatterFill::from_asset(mesh))),
+    ];
+    let mut app = compute_app();
+    let is_ready = |app: &mut App| app.world_mut().run_system_cached(simulations_ready).unwrap();
+    for spawn in spawns {
+        let gate = std::sync::Arc::new(std::sync::OnceLock::new());
+        let waiting = gate.clone();
+        let mesh = app.world().resource::<AssetServer>().add_async(async move {
+            while waiting.get().is_none() {
+                bevy::tasks::futures_lite::future::yield_now().await;
+            }
+            Ok::<_, std::io::Error>(Mesh::from(Cuboid::from_length(0.2)))
+        });
+        let entity = spawn(&mut app, mesh);
+        app.settle().unwrap();
+        assert!((0..8).all(|_| !(app.step(), is_ready(&mut app)).1));
+        gate.set(()).unwrap();
+        app.step_until(is_ready);
+        app.world_mut().despawn(entity);
+    }
+    assert_eq!(app.take_errors(), []);
+}

@@ -1,9 +1,6 @@
 //! Particles among colliders, against mechanics and Bevy's own geometry.
 
-use bevy::{
-    math::bounding::{BoundingSphere, RayCast3d},
-    prelude::*,
-};
+use bevy::prelude::*;
 use bevy_opencl::{
     particles::{Particle, ParticleHit},
     prelude::*,

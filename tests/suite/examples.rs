@@ -7,7 +7,8 @@ use harness::Picture;
 
 fn example(name: &str, folder: &Path) -> Command {
     let tests = std::env::current_exe().unwrap();
-    let mut command = Command::new(tests.parent().unwrap().with_file_name("examples").join(name));
+    let mut folders = tests.ancestors().map(|folder| folder.join("examples"));
+    let mut command = Command::new(folders.find(|it| it.is_dir()).unwrap().join(name));
     command.current_dir(folder);
     if matches!(name, "particles" | "effects" | "custom_kernel" | "vertex_buffer" | "texture") {
         command.args(["--count", "10000"]);

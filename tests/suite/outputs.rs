@@ -151,16 +151,16 @@ impl Material for Stripes {
 fn a_shader_reads_a_buffer(transport: Transport) {
     let plugins = offscreen_plugins().add(MaterialPlugin::<Stripes>::default());
     let mut stage = Stage::with(SIDE, plugins, ClRenderSettings { transport, ..default() });
-    let source = "@group(#{MATERIAL_BIND_GROUP}) @binding(0) var<storage, read> colors: array<vec4f>;
+    let source = "@group(constants::MATERIAL_BIND_GROUP) @binding(0) var<storage, read> colors: array<vec4f>;
         @fragment fn fragment(@builtin(position) at: vec4f) -> @location(0) vec4f { return colors[u32(at.x)]; }";
     let world = stage.app.world_mut();
     world
         .resource_mut::<Assets<Shader>>()
-        .insert(&STRIPES, Shader::from_wgsl(source, "stripes"))
+        .insert(&STRIPES, Shader::from_wesl(source, "stripes.wesl"))
         .unwrap();
     let color = |x| vec4(x as f32, 0.5, 0.0, 1.0);
     let colors = ClBuffer::from_vec((0..SIDE).map(color).collect());
-    let storage = world.add_asset(ShaderBuffer::with_size(16 * SIDE as usize, default()));
+    let storage = world.add_asset(ShaderBuffer::with_size(16 * u64::from(SIDE), default()));
     let material = world.add_asset::<Stripes>(Stripes { colors: storage.clone() });
     let mesh = world.add_asset::<Mesh>(screen(UVec2::splat(SIDE)));
     world.spawn((Mesh3d(mesh), MeshMaterial3d(material), ClStorage::new(storage, &colors)));
@@ -189,7 +189,7 @@ fn an_output_that_does_not_fit_its_asset_is_reported_for_its_entity() {
     let empty = world.add_asset::<ShaderBuffer>(ShaderBuffer::default());
     let [taken, short] = [64, 60].map(|size| {
         world.add_asset::<ShaderBuffer>(ShaderBuffer::new(
-            &vec![0; size],
+            vec![0_u8; size],
             RenderAssetUsages::RENDER_WORLD,
         ))
     });

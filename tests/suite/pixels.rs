@@ -120,6 +120,7 @@ fn glass_dims_the_particles_behind_it_only() {
 #[test]
 fn a_transmissive_mesh_hides_splats_as_it_does_quads() {
     let mut stage = Stage::new(16);
+    stage.set_camera(bevy::pbr::ScreenSpaceTransmission::default());
     let world = stage.app.world_mut();
     let mesh = world.add_asset::<Mesh>(Rectangle::new(16.0, 32.0));
     let glass = StandardMaterial { specular_transmission: 1.0, unlit: true, ..Color::BLACK.into() };

@@ -72,10 +72,10 @@ fn effect(count: u32, form: Form, twist: Twist) -> EffectAsset {
     if let Some(radius) = twist.kill_radius {
         update.push(Box::new(KillSphereModifier::new(center, number(radius * radius))));
     }
-    let texture = ParticleTextureModifier::new(writer.lit(0_u32).expr());
+    let texture = ParticleTextureModifier::new(0);
     let mut module = writer.finish();
     if form == Form::Sprites {
-        module.add_texture_slot("color");
+        module.add_texture_slot("color", SlotDimension::D2);
     }
 
     // With no orientation modifier its quads lie in the XY plane, which faces this camera for free.

@@ -119,7 +119,7 @@ pub fn measure(job: &Job) -> Result<Measurement> {
     let world = app.world();
     let adapter = world.resource::<RenderAdapterInfo>();
     let mut measurement = Measurement {
-        engine: if job.engine == Engine::Hanabi { "Hanabi 0.19" } else { "bevy_opencl" }.to_owned(),
+        engine: if job.engine == Engine::Hanabi { "Hanabi 0.20" } else { "bevy_opencl" }.to_owned(),
         renderer: Some(describe(adapter)),
         has_gpu: adapter.device_type != wgpu::DeviceType::Cpu,
         opencl: world

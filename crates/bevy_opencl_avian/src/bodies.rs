@@ -3,7 +3,7 @@
 use avian3d::{
     dynamics::{
         integrator::VelocityIntegrationData,
-        solver::solver_body::{SolverBody, SolverBodyInertia},
+        solver::solver_body::{SolverBodyIndex, SolverBodyInertia},
     },
     prelude::*,
 };
@@ -40,7 +40,7 @@ fn push(
     bodies: Query<(
         (&mut GuestBody, &mut Followed, &ComputedCenterOfMass),
         (&mut Position, &mut Rotation, &mut LinearVelocity, &mut AngularVelocity),
-        (Option<&mut VelocityIntegrationData>, Has<SolverBody>, Option<&mut SleepTimer>),
+        (Option<&mut VelocityIntegrationData>, Has<SolverBodyIndex>, Option<&mut SleepTimer>),
     )>,
     time: Res<Time<Physics>>,
 ) {
@@ -82,7 +82,7 @@ fn measure(
         (&RigidBody, Has<RigidBodyDisabled>, Has<Sleeping>),
         Option<&RigidBodyColliders>,
     )>,
-    colliders: Query<(&ColliderMassProperties, &ColliderDensity), Without<Sensor>>,
+    colliders: Query<(&Collider, &ColliderMassProperties, &ColliderDensity), Without<Sensor>>,
     time: Res<Time<Physics>>,
 ) {
     let pace = time.relative_speed();
@@ -94,8 +94,14 @@ fn measure(
             SolverBodyInertia::new(inverse_mass, inverse, locked.unwrap_or_default(), 0, true);
         guest.inverse_mass = free.effective_inv_mass();
         guest.inverse_inertia = free.effective_inv_angular_inertia().to_mat3();
-        let own = colliders.iter_many(own.into_iter().flat_map(|own| own.iter()));
-        guest.volume = own.map(|(whole, density)| whole.mass / density.max(1e-9)).sum();
+        let own = colliders.iter_many(own.into_iter().flat_map(|own| own.iter())).matched();
+        guest.volume = own
+            .map(
+                |(shape, whole, density)| {
+                    if density.0 > 0.0 { whole.mass / density.0 } else { shape.mass(1.0) }
+                },
+            )
+            .sum();
         let velocity = Twist { linear: velocity.0, angular: spin.0 };
         guest.after_step(
             if is_asleep { default() } else { velocity * pace },

@@ -54,6 +54,8 @@ impl Plugin for ClAvianPlugin {
 
     fn finish(&self, app: &mut App) {
         mirror::observe(app);
+        // It fails if bodies were spawned while plugins were built. Their ids then tell the order.
+        let _ = app.try_register_required_components::<RigidBody, saving::Arrival>();
     }
 }
 

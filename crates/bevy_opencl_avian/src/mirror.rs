@@ -55,10 +55,10 @@ pub(crate) fn plugin(app: &mut App) {
 /// Call it once Avian's plugins are built. It registers components, and their order is that of
 /// Avian's observers at a despawn: with `ColliderOf` ahead of `Collider`, its trees leak.
 pub(crate) fn observe(app: &mut App) {
-    app.add_observer(note::<Insert, Switches>)
-        .add_observer(note::<Remove, (Collider, Switches, Inherited)>)
-        .add_observer(note_riders::<Add>)
-        .add_observer(note_riders::<Remove>);
+    app.add_observer(note::<Insert<Switches>>)
+        .add_observer(note::<Remove<(Collider, Switches, Inherited)>>)
+        .add_observer(note_riders::<Add<SimBody>>)
+        .add_observer(note_riders::<Remove<SimBody>>);
 }
 
 /// Without OpenCL they would pile up. Those that have parts still matter if a device comes.
@@ -69,8 +69,8 @@ fn thin_out(mut mirrors: ResMut<Mirrors>) {
     stale.dedup();
 }
 
-fn note<E: EntityEvent, B: Bundle>(
-    event: On<E, B>,
+fn note<E: EventPattern<Event: EntityEvent>>(
+    event: On<E>,
     avians: Query<(), (Or<(With<Collider>, With<RigidBodyColliders>)>, Allow<Disabled>)>,
     mut mirrors: ResMut<Mirrors>,
 ) {
@@ -79,8 +79,8 @@ fn note<E: EntityEvent, B: Bundle>(
     }
 }
 
-fn note_riders<E: EntityEvent>(
-    event: On<E, SimBody>,
+fn note_riders<E: EventPattern<Event: EntityEvent>>(
+    event: On<E>,
     (children, colliders): (Query<&Children>, Query<(), With<Collider>>),
     mut mirrors: ResMut<Mirrors>,
 ) {
@@ -137,7 +137,8 @@ impl Sources<'_, '_> {
     /// In order, so that the parts' rows are the same in every run.
     fn stale(&self, mirrors: &mut Mirrors) -> Vec<Entity> {
         let mut stale = Vec::from_iter(mirrors.stale.drain(..).chain(&self.changed));
-        let attached = self.bodies.iter_many(&stale).flat_map(|(_, colliders)| colliders.to_vec());
+        let attached =
+            self.bodies.iter_many(&stale).matched().flat_map(|(_, colliders)| colliders.to_vec());
         stale.extend(Vec::from_iter(attached));
         if self.default_friction.as_ref().is_some_and(Res::is_changed)
             || self.default_restitution.as_ref().is_some_and(Res::is_changed)

@@ -1,6 +1,6 @@
 //! Moves the parts with their colliders.
 
-use avian3d::{dynamics::solver::solver_body::SolverBody, prelude::*};
+use avian3d::{dynamics::solver::solver_body::SolverBodyIndex, prelude::*};
 use bevy::{ecs::query::QueryData, prelude::*};
 use bevy_opencl_physics::GuestPart;
 use bevy_opencl_world::{ColliderMotion, ColliderOwner};
@@ -20,7 +20,7 @@ pub(crate) struct Body {
     velocity: &'static LinearVelocity,
     spin: &'static AngularVelocity,
     center: &'static ComputedCenterOfMass,
-    is_awake: Has<SolverBody>,
+    is_awake: Has<SolverBodyIndex>,
 }
 
 impl BodyItem<'_, '_> {
@@ -42,7 +42,7 @@ pub(crate) fn place(
     mut mirrors: ResMut<Mirrors>,
     (bodies, attachments): (Query<Body>, Query<&ColliderOf>),
     mut followed: Query<(&mut Followed, &RigidBodyColliders)>,
-    awake: Query<&RigidBodyColliders, With<SolverBody>>,
+    awake: Query<&RigidBodyColliders, With<SolverBodyIndex>>,
     moved: Query<Entity, (With<Collider>, Changed<GlobalTransform>, Without<ColliderOwner>)>,
     transforms: Query<&GlobalTransform, Without<ColliderOwner>>,
     mut parts: Query<

@@ -2,7 +2,7 @@
 
 use avian3d::prelude::*;
 use bevy::{ecs::query::QueryData, prelude::*};
-use bevy_opencl_ecs::{ClErrorKind, ClQueue};
+use bevy_opencl_ecs::{ClErrorKind, ClQueue, SpawnOrder};
 use bevy_opencl_physics::{GuestBody, GuestSnapshot, SavedGuest, Twist};
 use bevy_opencl_world::ColliderMotion;
 
@@ -39,11 +39,16 @@ impl AvianSimulation {
     }
 }
 
+/// Ids are reused in another order, so they cannot pair the bodies of a level that was reloaded.
+#[derive(Component, Default)]
+pub(crate) struct Arrival(SpawnOrder);
+
 #[derive(QueryData)]
 #[query_data(mutable)]
 pub(crate) struct Body {
     entity: Entity,
     name: Option<&'static Name>,
+    arrival: Option<&'static Arrival>,
     kind: &'static RigidBody,
     colliders: Option<&'static RigidBodyColliders>,
     position: &'static mut Position,
@@ -53,10 +58,10 @@ pub(crate) struct Body {
     guest: Option<(&'static mut GuestBody, &'static mut Followed)>,
 }
 
-/// In the order of their ids, which is that of spawning in a new world.
+/// In the order of spawning.
 fn moving<'w, 's>(bodies: &'w Query<'_, 's, Body>) -> Vec<BodyReadOnlyItem<'w, 's>> {
     let mut moving = Vec::from_iter(bodies.iter().filter(|body| !body.kind.is_static()));
-    moving.sort_unstable_by_key(|body| body.entity.index_u32());
+    moving.sort_unstable_by_key(|body| (body.arrival.map(|it| it.0), body.entity.index_u32()));
     moving
 }
 
@@ -89,6 +94,8 @@ pub(crate) fn restore(
     mut simulation: ResMut<AvianSimulation>,
     (mut bodies, mut motions): (Query<Body>, Query<&mut ColliderMotion>),
     (mut mirrors, mut queue): (ResMut<Mirrors>, ResMut<ClQueue>),
+    mut shown: Query<(&mut Transform, Option<&ChildOf>)>,
+    (globals, time): (Query<&GlobalTransform>, Res<Time>),
 ) {
     let again = simulation.restored.take().filter(|_| others_waited);
     simulation.restored = simulation.to_restore.take().or(again);
@@ -102,6 +109,15 @@ pub(crate) fn restore(
         };
         (body.position.0, body.rotation.0) = (saved.pose.translation.into(), saved.pose.rotation);
         (body.velocity.0, body.spin.0) = (saved.velocity.linear, saved.velocity.angular);
+        // With time stopped, no step of Avian's would show it.
+        if let Some((mut transform, parent)) =
+            shown.get_mut(body.entity).ok().filter(|_| time.delta().is_zero())
+        {
+            let parent = parent.and_then(|it| globals.get(it.parent()).ok()).copied();
+            let local = GlobalTransform::from_isometry(saved.pose)
+                .reparented_to(&parent.unwrap_or_default());
+            *transform = local.with_scale(transform.scale);
+        }
         if let Some((guest, followed)) = &mut body.guest {
             (**guest, **followed) = (saved.guest.clone(), Followed::at(saved.pose));
         }

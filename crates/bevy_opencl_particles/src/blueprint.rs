@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use bevy::{
-    asset::LoadState,
     platform::collections::{HashMap, HashSet},
     prelude::*,
 };
@@ -64,15 +63,7 @@ impl Blueprint {
         for Part { effect, variant, .. } in &self.parts {
             is_ready &= queue.kernel(&variant.step).is_some();
             for (field, asset) in effect.linked_assets() {
-                match server.load_state(asset) {
-                    LoadState::Failed(error) => {
-                        return Err(ClErrorKind::invalid(
-                            field,
-                            format!("cannot be loaded: {error}"),
-                        ));
-                    }
-                    state => is_ready &= !state.is_loading(),
-                }
+                is_ready &= !queue.awaits(server, field, asset)?;
             }
         }
         Ok(is_ready)
@@ -142,7 +133,7 @@ impl Blueprints {
             |it: &Blueprint| it.parts.iter().any(is_broken) || it.is_ready(queue, server).is_err();
         effect == AssetId::default()
             || self.invalid.contains(&effect)
-            || server.load_state(effect).is_failed()
+            || queue.awaits(server, "ParticleEmitter", effect).is_err()
             || self.building.get(&effect).is_some_and(is_stuck)
     }
 

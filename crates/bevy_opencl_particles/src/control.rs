@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
-use bevy::{math::bounding::Aabb3d, prelude::*};
+use bevy::prelude::*;
 use bevy_opencl_ecs::ClErrorKind;
 use bevy_opencl_style::ParticleStyle;
 use bevy_opencl_world::{MAX_MAGNITUDE, SimLayers};

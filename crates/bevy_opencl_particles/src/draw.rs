@@ -1,13 +1,6 @@
 //! Finds what any camera may see, and gives the step kernels a hand-off frame to write it to.
 
-use bevy::{
-    camera::visibility::RenderLayers,
-    math::{
-        Affine3A,
-        bounding::{Aabb3d, BoundingVolume},
-    },
-    prelude::*,
-};
+use bevy::{camera::visibility::RenderLayers, math::Affine3A, prelude::*};
 use bevy_opencl_ecs::{ClPostUpdate, ClQueue};
 use bevy_opencl_render::{ClTransport, OpenParticles, ParticleCloud, ParticleWriter, RecordLayout};
 use bevy_opencl_style::{ParticleFacing, ParticleGeometry};

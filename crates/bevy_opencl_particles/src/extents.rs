@@ -1,10 +1,7 @@
 //! Where an emission's particles may be: a late measurement, and the births since.
 #![cfg_attr(not(feature = "render"), expect(dead_code, reason = "only drawing asks"))]
 
-use bevy::{
-    math::bounding::{Aabb3d, BoundingVolume},
-    prelude::*,
-};
+use bevy::prelude::*;
 
 use crate::{blueprint::Part, tables::Birth};
 

@@ -2,14 +2,7 @@
 
 use std::ops::Range;
 
-use bevy::{
-    ecs::entity::EntityHashMap,
-    math::{
-        Affine3A,
-        bounding::{Aabb3d, BoundingVolume},
-    },
-    prelude::*,
-};
+use bevy::{ecs::entity::EntityHashMap, math::Affine3A, prelude::*};
 use bevy_opencl_ecs::{ClErrorKind, ClFrameFinished, ClQueue, runtime::HostData};
 use bytemuck::{Pod, Zeroable};
 use crossbeam_channel::{Receiver, Sender};

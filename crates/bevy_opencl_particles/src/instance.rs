@@ -27,7 +27,7 @@ pub(crate) struct Instance {
     pub base: Arc<Blueprint>,
     pub blueprint: Arc<Blueprint>,
     /// One for each part.
-    pub emissions: SmallVec<[Emission; 1]>,
+    pub emissions: SmallVec<Emission, 1>,
     pub seed: u32,
     pub is_seeded: bool,
     /// Its own time, and how much of it the last step took.

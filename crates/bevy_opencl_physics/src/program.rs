@@ -84,7 +84,7 @@ pub(crate) fn load<S: Source>(world: &mut World) {
 
 /// An observer that loads it when an entity first needs it.
 pub(crate) fn load_for<S: Source, B: Bundle>(
-    _: On<Add, B>,
+    _: On<Add<B>>,
     program: Res<LazyProgram<S>>,
     mut commands: Commands,
 ) {

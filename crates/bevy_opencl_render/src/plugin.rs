@@ -40,7 +40,11 @@ impl Plugin for ClRenderPlugin {
         if app.get_sub_app(RenderApp).is_some() {
             app.add_systems(PreStartup, transport::choose)
                 .add_systems(ClPostUpdate, transport::choose.in_set(ClSystems::Prepare))
-                .add_plugins((output::plugin, particles::plugin));
+                .add_plugins((
+                    transport::RendererStarts::plugin,
+                    output::plugin,
+                    particles::plugin,
+                ));
             // One system, since each costs an idle game a task.
             let extract = transport::SelfTest::serve
                 .pipe(DrawableFrame::extract)

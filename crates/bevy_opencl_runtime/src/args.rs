@@ -93,7 +93,7 @@ pub struct Arg(pub(crate) ArgValue);
 
 #[derive(Clone, Debug)]
 pub(crate) enum ArgValue {
-    Value(HostType, SmallVec<[u8; 16]>),
+    Value(HostType, SmallVec<u8, 16>),
     Buffer(UntypedBuffer),
     SubBuffer(Box<Region>),
     Sampler(Sampler),

@@ -1,6 +1,6 @@
 //! A collider as kernels read it.
 
-use bevy::{math::bounding::Aabb3d, prelude::*};
+use bevy::prelude::*;
 use bevy_opencl_ecs::ClErrorKind;
 use bytemuck::{Pod, Zeroable};
 

@@ -1,10 +1,6 @@
 //! Turns collider entities into the rows and the hierarchy that `colliders.clh` reads.
 
-use bevy::{
-    ecs::entity::EntityHashMap,
-    math::bounding::{Aabb3d, BoundingVolume},
-    prelude::*,
-};
+use bevy::{ecs::entity::EntityHashMap, prelude::*};
 use bevy_opencl_ecs::{ClErrorKind, ClQueue};
 
 use crate::{
@@ -67,7 +63,7 @@ pub(crate) fn gather<const IS_FIXED: bool>(
     )>,
     own_surfaces: Query<&SimSurface, With<SimCollider>>,
     reshaped: Query<(), Changed<SimCollider>>,
-    (placements, clock): (Placements, Res<SimClock>),
+    (placements, clock, server): (Placements, Res<SimClock>, Res<AssetServer>),
     users: Query<(), With<FixedStepCollisions>>,
 ) {
     let SimWorld { samples, colliders: sets, .. } = &mut *world;
@@ -98,7 +94,7 @@ pub(crate) fn gather<const IS_FIXED: bool>(
     }
     (last.entities, last.generation, last.is_whole) = (entities, generation, true);
     let mut made = Vec::with_capacity(due.len());
-    let mut all = colliders.iter_many_mut(&due);
+    let mut all = colliders.iter_many_mut(&due).matched();
     while let Some((entity, collider, transform, layers, mut motion, owner)) = all.fetch_next() {
         let motion = motion.bypass_change_detection();
         let owner = owner.map_or(entity, |owner| owner.0);
@@ -117,6 +113,13 @@ pub(crate) fn gather<const IS_FIXED: bool>(
                 SimCollider::Mesh(mesh) => surfaces.get(mesh.id(), &meshes, MeshSurface::new)?,
                 _ => None,
             };
+            match (collider, surface) {
+                (SimCollider::Mesh(mesh), None) => {
+                    _ = queue.awaits(&server, "SimCollider's mesh", mesh)?
+                }
+                (_, Some(surface)) if surface.tree().is_none() => queue.note_loading(),
+                _ => {}
+            }
             let is_baking = surface.is_some_and(|surface| surface.distances().is_none());
             let has_arrived = motion.frame.is_some_and(|[_, now]| poses == [now; 2]);
             last.unsettled.extend((!has_arrived || is_baking).then_some(entity));

@@ -1,7 +1,7 @@
 //! A tree of boxes that is walked with no stack. A node's children follow it, and `skip` is the node
 //! after all of them.
 
-use bevy::{math::bounding::Aabb3d, prelude::*};
+use bevy::prelude::*;
 use bytemuck::{Pod, Zeroable};
 
 const NO_ITEM: u32 = u32::MAX;

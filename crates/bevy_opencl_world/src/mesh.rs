@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use bevy::{
-    math::bounding::Aabb3d, mesh::PrimitiveTopology, platform::collections::HashMap, prelude::*,
+    mesh::PrimitiveTopology, platform::collections::HashMap, prelude::*,
     tasks::AsyncComputeTaskPool,
 };
 use bevy_opencl_ecs::ClErrorKind;

@@ -103,7 +103,7 @@ fn exit_status() -> AppExit {
     if HAS_FAILED.load(Ordering::Relaxed) { AppExit::error() } else { AppExit::Success }
 }
 
-fn draw_to_canvas(camera: On<Add, Camera>, mut commands: Commands, canvas: Res<Canvas>) {
+fn draw_to_canvas(camera: On<Add<Camera>>, mut commands: Commands, canvas: Res<Canvas>) {
     commands.entity(camera.entity).insert((canvas.target(), IsDefaultUiCamera, ShadowLodOrigin));
 }
 

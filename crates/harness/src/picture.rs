@@ -44,7 +44,7 @@ impl Picture {
         world.resource::<RenderQueue>().submit([encoder.finish()]);
         device.poll(wgpu::PollType::wait_indefinitely())?;
 
-        let mapped = buffer.get_mapped_range(..);
+        let mapped = buffer.get_mapped_range(..)?;
         let data = mapped
             .chunks(padded_row as usize)
             .flat_map(|padded| &padded[..row as usize])

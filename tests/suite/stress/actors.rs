@@ -265,7 +265,7 @@ impl Director<'_> {
         let size = Extent3d { width: 3 * side, height: side, ..default() };
         let format = TextureFormat::Rgba32Float;
         let image = Image::new_uninit(size, TextureDimension::D2, format, default());
-        let storage = ShaderBuffer::with_size(3 * len * size_of::<Vec4>(), default());
+        let storage = ShaderBuffer::with_size((3 * len * size_of::<Vec4>()) as u64, default());
         let mesh = self.world.add_asset(crate::lab::triangle_soup(vec![Vec3::ZERO; 3 * len]));
         let outputs = (
             ClTexture::new(self.world.add_asset(image), &points),

@@ -67,7 +67,7 @@ pub fn add_player(app: &mut App, seed: u64) {
         (player.switches, player.changed_in) = (player.switches + 1, player.frames);
     });
     // A snapshot spawns entities of its own.
-    app.add_observer(|added: On<Add, Matter>, mut commands: Commands| {
+    app.add_observer(|added: On<Add<Matter>>, mut commands: Commands| {
         commands.entity(added.entity).try_insert(Actor::Matter);
     });
 }

@@ -1,7 +1,10 @@
 //! Many small kernel entities, beside the same launches made straight on the driver.
 #![expect(unsafe_code, reason = "the peer is the bare driver")]
 
-use std::{ptr, time::Duration};
+use std::{
+    ptr,
+    time::{Duration, Instant},
+};
 
 use bevy::prelude::*;
 use bevy_opencl::{
@@ -20,8 +23,8 @@ use crate::{
 
 /// Neighbouring entities have different kernels, which is the worst case for profiling.
 const KERNELS: usize = 10;
-/// The queue bundles like launches after this many frames.
-const FRAMES_TO_BUNDLE: u32 = 30;
+/// Meanwhile the queue builds the bundles for like launches.
+const WARM_UP: Duration = Duration::from_secs(2);
 const ITEMS: usize = 256;
 const MAIN_THREAD_TARGET_MS: f64 = 0.3;
 
@@ -61,7 +64,10 @@ impl Entities {
         }
         app.start()?;
         let mut entities = Self { app, buffers, frames: 0 };
-        (0..FRAMES_TO_BUNDLE).for_each(|_| _ = entities.step());
+        let start = Instant::now();
+        while start.elapsed() < WARM_UP {
+            entities.step();
+        }
         Ok(entities)
     }
 
@@ -130,6 +136,7 @@ fn time_raw_frame(
 pub(super) fn measure(run: &Run) -> Result<Vec<Row>> {
     let (mut entities, mut empty) = (Entities::new(run, Profiling::On)?, bare_app());
     empty.start()?;
+    let warm_up_frames = entities.frames;
     let context = run.context()?;
     let (queue, program) =
         (Queue::new(&context, Profiling::Off)?, Program::build(&context, &source())?);
@@ -150,7 +157,7 @@ pub(super) fn measure(run: &Run) -> Result<Vec<Row>> {
     let ((raw, empty), ours): ((Vec<_>, Vec<_>), _) =
         (baseline?.into_iter().map(|[raw, empty, _]| (raw, empty)).unzip(), ours?);
     entities.check()?;
-    check_counts(&queue, &buffers, entities.frames - FRAMES_TO_BUNDLE)?;
+    check_counts(&queue, &buffers, entities.frames - warm_up_frames)?;
 
     let ours = Measurement {
         parts_ms: parts(&ours),

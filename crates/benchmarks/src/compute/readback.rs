@@ -36,8 +36,8 @@ pub(super) fn measure(run: &Run) -> Result<Vec<Row>> {
     let (mut peer, mut ours, mut empty) = (new_app(), new_app(), new_app());
     let (words, last) = (Vec::from_iter(0..run.count), run.count - 1);
 
-    let mut storage = ShaderBuffer::new(bytemuck::cast_slice(&words), default());
-    storage.buffer_description.usage |= BufferUsages::COPY_SRC;
+    let mut storage = ShaderBuffer::new(words.clone(), default());
+    storage.buffer_usage |= BufferUsages::COPY_SRC;
     let storage = peer.world_mut().add_asset(storage);
     peer.world_mut().spawn(Readback::buffer(storage)).observe(
         move |result: On<ReadbackComplete>, mut arrivals: ResMut<Arrivals>| {

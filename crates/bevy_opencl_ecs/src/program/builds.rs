@@ -69,7 +69,8 @@ pub fn programs_built(
 }
 
 /// A run condition for a loading screen: true once [`programs_built`], and every simulation that has
-/// been spawned is on the device. It works with `Time<Virtual>` paused, but not the queue.
+/// been spawned has its assets and is on the device.
+/// It works with `Time<Virtual>` paused, but not the queue.
 pub fn simulations_ready(
     (builds, queue): (Res<Builds>, Res<ClQueue>),
     (programs, kernels): (Res<Assets<ClProgram>>, Query<&ClKernel>),
@@ -79,6 +80,7 @@ pub fn simulations_ready(
     // Finishing one thing can start another, which shows only a frame or two later.
     const QUIET_FRAMES: u64 = 3;
     let (has_device, now) = (builds.compiler.is_some(), queue.submitted);
+    *busy_at = queue.loading_at.load(std::sync::atomic::Ordering::Relaxed).max(*busy_at);
     if !programs_built(builds, queue, programs, kernels) || !newcomers.is_empty() {
         *busy_at = now;
     }

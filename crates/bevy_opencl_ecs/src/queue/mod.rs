@@ -8,9 +8,16 @@ mod results;
 mod side;
 mod sorts;
 
-use std::ops::DerefMut;
+use std::{
+    ops::DerefMut,
+    sync::atomic::{AtomicU64, Ordering},
+};
 
-use bevy::{platform::collections::HashSet, prelude::*};
+use bevy::{
+    asset::{LoadState, UntypedAssetId},
+    platform::collections::HashSet,
+    prelude::*,
+};
 use bevy_opencl_runtime::{Area, BatchReport, BufferId, Error, Kernel, Program, UntypedBuffer};
 use bytemuck::Pod;
 use held::{Held, Request};
@@ -46,6 +53,8 @@ pub struct ClQueue {
     pub(crate) unlaunched: Vec<Entity>,
     /// How many frames have been.
     pub(crate) submitted: u64,
+    /// What `submitted` was when a simulation last waited for an asset.
+    pub(crate) loading_at: AtomicU64,
     recorded: Recorded,
     held: Held,
     /// Buffers of the launches that [`Self::try_launch`] turned down in this frame.
@@ -201,6 +210,29 @@ impl ClQueue {
     /// Reports a [`ClError`] from a system built on this queue.
     pub fn report(&mut self, entity: Option<Entity>, error: impl Into<ClErrorKind>) {
         self.errors.push(ClError { entity, kind: error.into() });
+    }
+
+    /// Whether an asset that a simulation needs for `field` is still loading, which holds off
+    /// [`simulations_ready`](crate::simulations_ready). It is an error if that has failed.
+    pub fn awaits(
+        &self,
+        server: &AssetServer,
+        field: &'static str,
+        asset: impl Into<UntypedAssetId>,
+    ) -> Result<bool, ClErrorKind> {
+        let state = server.load_state(asset);
+        if let LoadState::Failed(error) = state {
+            return Err(ClErrorKind::invalid(field, format!("cannot be loaded: {error}")));
+        }
+        if state.is_loading() {
+            self.note_loading();
+        }
+        Ok(state.is_loading())
+    }
+
+    /// Holds off [`simulations_ready`](crate::simulations_ready) for work in the background.
+    pub fn note_loading(&self) {
+        self.loading_at.store(self.submitted, Ordering::Relaxed);
     }
 
     fn admit(&mut self, request: Request) -> Result<(), Refused> {

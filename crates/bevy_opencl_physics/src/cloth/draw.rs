@@ -102,7 +102,7 @@ fn dress(
 }
 
 fn undress(
-    removed: On<Remove, Cloth>,
+    removed: On<Remove<Cloth>>,
     mut entities: Query<(&mut Driven, &Mesh3d)>,
     mut commands: Commands,
 ) {

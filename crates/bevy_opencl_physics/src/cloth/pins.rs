@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bevy::{ecs::entity::EntityHashMap, math::bounding::Aabb3d, prelude::*};
+use bevy::{ecs::entity::EntityHashMap, prelude::*};
 use bevy_opencl_ecs::{ClErrorKind, ClQueue};
 use bevy_opencl_world::{ColliderRow, Placements, SimClock};
 use bytemuck::{Pod, Zeroable};

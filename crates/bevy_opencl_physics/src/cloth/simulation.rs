@@ -127,7 +127,7 @@ pub(super) fn follow_entities(
         (&Cloth, Option<&SimSoftBody>, Option<&SimSurface>, &SimLayers),
         (Option<&Rope>, Option<&Mesh3d>, Has<crate::SimBody>),
     )>,
-    (placements, meshes): (Placements, Res<Assets<Mesh>>),
+    (placements, meshes, server): (Placements, Res<Assets<Mesh>>, Res<AssetServer>),
     (settings, clock): (Res<ClothSettings>, Res<SimClock>),
     #[cfg(feature = "render")] transport: Option<Res<bevy_opencl_render::ClTransport>>,
 ) {
@@ -172,7 +172,12 @@ pub(super) fn follow_entities(
         let (known, scale) =
             (known.map(|it| it.shape.clone()), known.map_or(pose.scale, |it| it.scale));
         let shape = simulation.shape_of(&source, scale, &meshes);
-        simulation.is_loading |= shape.is_none();
+        if let (None, Source::Mesh(id, _)) = (&shape, &source) {
+            match queue.awaits(&server, "Mesh3d", *id) {
+                Ok(_) => simulation.is_loading = true,
+                Err(error) => queue.report(Some(entity), error),
+            }
+        }
         let read = match source {
             Source::Mesh(id, _) if is_drawn => meshes.get(id).map(|mesh| (id, mesh.clone())),
             _ => None,
@@ -181,7 +186,8 @@ pub(super) fn follow_entities(
             Some(_) => simulation.sources.insert(entity, source),
             None => simulation.sources.remove(&entity),
         };
-        let shape = shape.and_then(|shape| shape.map_err(report).ok());
+        let shape =
+            shape.and_then(|shape| shape.map_err(|error| queue.report(Some(entity), error)).ok());
         if shape.as_ref().map(Arc::as_ptr) == known.as_ref().map(Arc::as_ptr) {
             if let Some(place) = place {
                 simulation.members[place].read = read;

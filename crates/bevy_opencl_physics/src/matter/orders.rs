@@ -48,7 +48,7 @@ impl Stepper<'_, '_> {
     pub(super) fn take_orders(
         &mut self,
         sources: &mut Query<Source>,
-        (placements, meshes): (&Placements, &Assets<Mesh>),
+        (placements, meshes, server): (&Placements, &Assets<Mesh>, &AssetServer),
     ) -> Vec<Order> {
         let mut orders = Vec::new();
         for SourceItem { entity, mut matter, transform, fill, nozzle } in sources {
@@ -60,7 +60,11 @@ impl Stepper<'_, '_> {
             let fill = fill.filter(|_| !self.bodies.is_building(&self.queue));
             let mesh = fill.as_ref().and_then(|fill| match &fill.shape {
                 FillShape::Own(mesh) => Some((&**mesh, fill.velocity)),
-                FillShape::Asset(mesh) => Some((meshes.get(mesh)?, fill.velocity)),
+                FillShape::Asset(mesh) => {
+                    let loading = self.queue.awaits(server, "MatterFill's mesh", mesh);
+                    self.checked(entity, loading);
+                    Some((meshes.get(mesh)?, fill.velocity))
+                }
             });
             let fill = mesh.and_then(|(mesh, velocity)| {
                 self.commands.entity(entity).try_remove::<MatterFill>();

@@ -54,14 +54,14 @@ pub(super) struct Stepper<'w, 's> {
 pub(super) fn begin(
     mut stepper: Stepper,
     mut sources: Query<Source>,
-    (placements, meshes): (Placements, Res<Assets<Mesh>>),
+    (placements, meshes, server): (Placements, Res<Assets<Mesh>>, Res<AssetServer>),
     mut kept: ResMut<Orders>,
 ) {
     // With every entity disabled, matter stands still.
     if !stepper.program.is_built(&stepper.queue) || sources.is_empty() {
         return;
     }
-    let orders = kept.0.insert(stepper.take_orders(&mut sources, (&placements, &meshes)));
+    let orders = kept.0.insert(stepper.take_orders(&mut sources, (&placements, &meshes, &server)));
     if stepper.simulation.store.is_none() {
         stepper.choose_spacing(orders);
     }

@@ -114,8 +114,8 @@ pub(super) fn follow_bodies(
     }
 }
 
-pub(super) fn forget<E: EntityEvent, B: Bundle>(
-    event: On<E, B>,
+pub(super) fn forget<E: EventPattern<Event: EntityEvent>>(
+    event: On<E>,
     mut simulation: ResMut<BodySimulation>,
     bodies: Query<&mut SimBody, Allow<Disabled>>,
 ) {
@@ -125,8 +125,8 @@ pub(super) fn forget<E: EntityEvent, B: Bundle>(
     }
 }
 
-pub(super) fn redesign<E: EntityEvent, B: Bundle>(
-    event: On<E, B>,
+pub(super) fn redesign<E: EventPattern<Event: EntityEvent>>(
+    event: On<E>,
     mut bodies: Query<&mut SimBody, Allow<Disabled>>,
 ) {
     bodies.get_mut(event.event_target()).into_iter().for_each(|mut body| body.set_changed());

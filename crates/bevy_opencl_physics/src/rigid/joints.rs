@@ -177,7 +177,7 @@ pub(super) fn follow_joints(
 }
 
 pub(super) fn forget(
-    gone: On<Discard, SimJoint>,
+    gone: On<Discard<SimJoint>>,
     mut simulation: ResMut<BodySimulation>,
     mut anchors: Query<&mut Anchored, Allow<Disabled>>,
     mut commands: Commands,
@@ -188,8 +188,8 @@ pub(super) fn forget(
 }
 
 /// A disabled joint holds nothing.
-pub(super) fn switch<E: EntityEvent>(
-    event: On<E, Disabled>,
+pub(super) fn switch<E: EventPattern<Event: EntityEvent>>(
+    event: On<E>,
     mut simulation: ResMut<BodySimulation>,
     joints: Query<(), (With<SimJoint>, Allow<Disabled>)>,
 ) {

@@ -1,8 +1,10 @@
 //! Rays and balls that are cast at bodies and colliders.
 
-use bevy::prelude::*;
+use std::cell::LazyCell;
+
+use bevy::{ecs::entity::EntityHashSet, prelude::*};
 use bevy_opencl_ecs::{ClBuffer, ClErrorKind, ClTable, KernelArgs};
-use bevy_opencl_world::{Placements, SimLayers, pose_of};
+use bevy_opencl_world::{ColliderOwner, Placements, SimLayers, pose_of};
 use bytemuck::{Pod, Zeroable};
 
 use super::{
@@ -21,8 +23,8 @@ pub struct SimRay {
     pub length: f32,
     /// Above 0, it casts a ball.
     pub radius: f32,
-    /// A body, a set or a collider that it passes through. `None` is the body that it is on or under,
-    /// or else its own entity.
+    /// A body, a set or a collider that it passes through. `None` is the body or Avian's collider that it
+    /// is on or under, or else its own entity.
     #[entities]
     pub ignores: Option<Entity>,
 }
@@ -90,10 +92,12 @@ pub(super) fn cast(
     casters: Query<(Entity, Ref<SimRay>, &GlobalTransform, &SimLayers)>,
     placements: Placements,
     (parents, bodies): (Query<&ChildOf>, Query<(), With<SimBody>>),
+    parts: Query<&ColliderOwner>,
     mut tables: Local<(ClTable<DeviceRay>, ClTable<DeviceHit>)>,
 ) -> Result<(), ClErrorKind> {
     let Stepper { simulation, queue, program, world, replies, .. } = &mut stepper;
     let (mut entities, mut rays) = (Vec::new(), Vec::new());
+    let owners = LazyCell::new(|| EntityHashSet::from_iter(parts.iter().map(|owner| owner.0)));
     for (entity, ray, global, layers) in &casters {
         let pose = ClErrorKind::require_range("SimRay.length", [ray.length], 0.0..=f32::INFINITY)
             .and(ClErrorKind::require_range("SimRay.radius", [ray.radius], 0.0..=1e6))
@@ -103,7 +107,7 @@ pub(super) fn cast(
             (pose.translation.extend(ray.radius), pose.forward() * ray.length.min(1e6));
         entities.push(entity);
         let mut family = [entity].into_iter().chain(parents.iter_ancestors(entity));
-        let carrier = || family.find(|it| bodies.contains(*it));
+        let carrier = || family.find(|it| bodies.contains(*it) || owners.contains(it));
         let ignored = ray.ignores.or_else(carrier).unwrap_or(entity).to_bits();
         rays.push(DeviceRay { origin_and_radius, path, layers: layers.0, ignored, padding: 0 });
     }

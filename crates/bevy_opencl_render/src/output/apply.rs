@@ -54,7 +54,7 @@ pub(super) fn copy_to_assets(
     images: Res<RenderAssets<GpuImage>>,
     buffers: Res<RenderAssets<GpuShaderBuffer>>,
 ) {
-    receivers.advance(*drawable, &queue).into_iter().for_each(Takeover::submit);
+    receivers.advance(*drawable).into_iter().for_each(Takeover::submit);
     let descriptor = wgpu::CommandEncoderDescriptor { label: Some("opencl_outputs") };
     let mut encoder = device.create_command_encoder(&descriptor);
     for (frame, (entity, target)) in receivers.open.iter().filter_map(|receiver| receiver.current())

@@ -30,7 +30,8 @@ pub(crate) fn plugin(app: &mut App) {
     let misfits = apply::Misfits::default();
     app.insert_resource(misfits.clone())
         .add_systems(ClPostUpdate, send.chain().run_if(is_needed).in_set(ClSystems::Handoff));
-    let copy = apply::copy_to_assets.run_if(apply::has_work);
+    // It submits, which wgpu refuses while a window's surface is being configured.
+    let copy = apply::copy_to_assets.run_if(apply::has_work).after(RenderSystems::PrepareViews);
     app.sub_app_mut(RenderApp)
         .insert_resource(misfits)
         .add_systems(Render, copy.in_set(RenderSystems::PrepareResources));

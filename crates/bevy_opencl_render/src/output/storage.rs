@@ -30,7 +30,7 @@ impl ClStorage {
 impl Output for ClStorage {
     fn lay_out(&self, storage: &ShaderBuffer) -> Result<Layout, ClErrorKind> {
         // Only the renderer can check the size: it may have taken the asset's data.
-        let (size, usage) = (self.source.byte_len(), storage.buffer_description.usage);
+        let (size, usage) = (self.source.byte_len(), storage.buffer_usage);
         ClErrorKind::require(size % 4 == 0, "ClStorage's source", "of whole words", &self.source)?;
         ClErrorKind::require(
             usage.contains(BufferUsages::COPY_DST),

@@ -50,7 +50,7 @@ impl Graph {
 
     pub fn paint(&self, image: &mut Image) {
         let step = self.ceiling() / HEIGHT as f32;
-        let pixels = image.data.iter_mut().flat_map(|data| data.chunks_exact_mut(4));
+        let pixels = image.data.iter_mut().flat_map(|data| data.as_chunks_mut::<4>().0);
         for (index, pixel) in (0..).zip(pixels) {
             let level = (HEIGHT - 1 - index / WIDTH) as f32 * step;
             pixel.copy_from_slice(match self.0.get((WIDTH - 1 - index % WIDTH) as usize) {

@@ -61,7 +61,7 @@ impl Plugin for ClOverlayPlugin {
 }
 
 fn add_parts(
-    added: On<Add, ClOverlay>,
+    added: On<Add<ClOverlay>>,
     mut commands: Commands,
     images: Option<ResMut<Assets<Image>>>,
 ) {

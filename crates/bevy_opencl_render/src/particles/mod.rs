@@ -42,7 +42,7 @@ struct Kernels {
 }
 
 pub(crate) fn plugin(app: &mut App) {
-    load_shader_library!(app, "records.wgsl");
+    load_shader_library!(app, "records.wesl");
     Registry::<stream::Frame>::install(app);
     let source = ClProgram::new("bevy_opencl/records.cl", include_str!("records.cl"));
     let program = app.world_mut().add_asset(source);
@@ -60,7 +60,7 @@ pub(crate) fn plugin(app: &mut App) {
     let prepare = (queue::finish_receiving.pipe(splats::prepare).pipe(surfaces::prepare))
         .run_if(queue::has_plans.or_else(queue::have_news));
     // Not earlier: wgpu refuses to configure a window's surface during a submission.
-    let receive = queue::receive.in_set(RenderSystems::Queue);
+    let receive = queue::receive.in_set(RenderSystems::Queue).after(RenderSystems::PrepareViews);
     app.sub_app_mut(RenderApp)
         .init_resource::<extract::Entities>()
         .init_gpu_resource::<queue::Plans>()

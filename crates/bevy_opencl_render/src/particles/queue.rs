@@ -11,7 +11,7 @@ use bevy::{
         render_resource::TextureUsages,
         renderer::{RenderDevice, RenderQueue},
         sync_world::MainEntity,
-        view::ExtractedView,
+        view::{ExtractedView, ResolvedCompositingSpace},
     },
 };
 
@@ -52,6 +52,7 @@ pub(super) struct Camera<'a> {
     pub camera: &'a ExtractedCamera,
     pub view: &'a ExtractedView,
     pub msaa: Msaa,
+    pub space: Option<&'a ResolvedCompositingSpace>,
 }
 
 /// Skipping a system spares the thread pool a task, which is most of what an idle plugin costs.
@@ -70,9 +71,8 @@ pub(super) fn have_news(streams: Res<Streams>, receiving: Res<Receiving>) -> boo
 pub(super) fn receive(
     (mut streams, mut receiving): (ResMut<Streams>, ResMut<Receiving>),
     drawable: Res<DrawableFrame>,
-    queue: Res<RenderQueue>,
 ) {
-    let takeovers = streams.advance(*drawable, &queue);
+    let takeovers = streams.advance(*drawable);
     receiving.0 = (!takeovers.is_empty())
         .then(|| Errand::start(move || takeovers.into_iter().for_each(Takeover::submit)));
 }
@@ -90,6 +90,7 @@ pub(super) fn queue_views(
         (Entity, &MainEntity, &ExtractedCamera, &ExtractedView, &Msaa),
         Option<&mut Camera3d>,
         Option<&RenderLayers>,
+        Option<&ResolvedCompositingSpace>,
     )>,
     (device, queue): (Res<RenderDevice>, Res<RenderQueue>),
     entities: Res<Entities>,
@@ -114,8 +115,8 @@ pub(super) fn queue_views(
         }));
     }
     plans.styles = (!shown.is_empty()).then(|| plans.style_tables.upload(&device, &queue));
-    for ((entity, &main_entity, camera, view, &msaa), camera_3d, layers) in &mut views {
-        let camera = Camera { entity, main_entity, camera, view, msaa };
+    for ((entity, &main_entity, camera, view, &msaa), camera_3d, layers, space) in &mut views {
+        let camera = Camera { entity, main_entity, camera, view, msaa, space };
         let seen = shown.iter().filter(|shown| shown.layers.intersects(layers.unwrap_or_default()));
         if let Some(phase) = phases_2d.get_mut(&view.retained_view_entity) {
             plans.surfaces.extend(surface_queue.in_2d(

@@ -1,4 +1,4 @@
-//! A frame's styles, as `records.wgsl` reads them.
+//! A frame's styles, as `records.wesl` reads them.
 
 use std::sync::Arc;
 

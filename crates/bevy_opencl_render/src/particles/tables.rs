@@ -1,4 +1,4 @@
-//! The table of clouds that `records.wgsl` reads, for one binding's worth of a frame's records.
+//! The table of clouds that `records.wesl` reads, for one binding's worth of a frame's records.
 
 use bevy::{camera::visibility::RenderLayers, math::Affine3A, prelude::*};
 use bytemuck::{Pod, Zeroable};

@@ -5,10 +5,7 @@ use bevy::{
         primitives::{Aabb, Frustum},
         visibility::RenderLayers,
     },
-    math::{
-        Affine3A,
-        bounding::{Aabb3d, BoundingVolume},
-    },
+    math::Affine3A,
     prelude::*,
 };
 

@@ -6,6 +6,7 @@ mod self_test;
 mod sender;
 mod slots;
 mod staged;
+mod starts;
 #[cfg_attr(not(any(target_os = "linux", windows)), path = "no_vulkan.rs")]
 mod vulkan;
 
@@ -30,6 +31,7 @@ pub(crate) use registry::{Receivers, Registry};
 pub(crate) use self_test::SelfTest;
 pub use sender::{HandoffSender, OpenFrame};
 use slots::Lease;
+pub(crate) use starts::RendererStarts;
 pub(crate) use vulkan::device_uuid;
 
 use crate::ClRenderSettings;
@@ -67,6 +69,9 @@ impl FromStr for Transport {
 pub struct ClTransport {
     device: wgpu::Device,
     queue: RenderQueue,
+    /// Their count, when this was made.
+    start: u64,
+    starts: RendererStarts,
     context: ClContext,
     sharing: Arc<Sharing>,
 }
@@ -100,8 +105,8 @@ impl ClTransport {
     }
 
     /// False once the renderer has recovered from an error, which gives it a new device.
-    fn serves(&self, queue: &RenderQueue) -> bool {
-        Arc::ptr_eq(&self.queue.0, &queue.0)
+    fn serves_renderer(&self) -> bool {
+        self.starts.count() == self.start
     }
 
     /// False once either device has been replaced.
@@ -126,11 +131,11 @@ pub(crate) fn choose(
     settings: Res<ClRenderSettings>,
     context: Res<ClContext>,
     renderer: Res<RenderDevice>,
-    queue: Res<RenderQueue>,
+    (queue, starts): (Res<RenderQueue>, Res<RendererStarts>),
     current: Option<Res<ClTransport>>,
 ) {
     let is_chosen = current.is_some_and(|current| {
-        current.serves(&queue) && current.context.runtime() == context.runtime()
+        current.serves_renderer() && current.context.runtime() == context.runtime()
     });
     let Some(runtime) = context.runtime().filter(|_| !is_chosen) else { return };
     let (opencl, device) = (runtime.device(), renderer.wgpu_device().clone());
@@ -148,6 +153,8 @@ pub(crate) fn choose(
     let transport = ClTransport {
         device,
         queue: queue.clone(),
+        start: starts.count(),
+        starts: starts.clone(),
         context: context.clone(),
         sharing: state.into(),
     };

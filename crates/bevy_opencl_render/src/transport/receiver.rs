@@ -1,7 +1,4 @@
-use bevy::{
-    prelude::*,
-    render::{Extract, renderer::RenderQueue},
-};
+use bevy::{prelude::*, render::Extract};
 use bevy_opencl_ecs::{ClQueue, ClSettings, ResultTiming};
 use crossbeam_channel::{Receiver, TryRecvError};
 
@@ -98,15 +95,14 @@ impl<M> HandoffReceiver<M> {
     /// Moves on to the newest drawable frame. Call it once in each `Render` schedule, before
     /// anything that reads the buffer is recorded. It returns false once the sender is gone and
     /// its last frame has been current.
-    pub fn update(&mut self, drawable: DrawableFrame, queue: &RenderQueue) -> bool {
-        self.advance(drawable, queue, Takeover::submit)
+    pub fn update(&mut self, drawable: DrawableFrame) -> bool {
+        self.advance(drawable, Takeover::submit)
     }
 
     /// [`update`](Self::update), with the submission left to `submit`.
     pub(super) fn advance(
         &mut self,
         drawable: DrawableFrame,
-        queue: &RenderQueue,
         submit: impl FnOnce(Takeover),
     ) -> bool {
         loop {
@@ -116,7 +112,7 @@ impl<M> HandoffReceiver<M> {
                 Err(_) => break,
             }
         }
-        self.current.take_if(|current| !current.transport.serves(queue));
+        self.current.take_if(|current| !current.transport.serves_renderer());
         let due = self.early.extract_if(.., |delivery| delivery.frame <= drawable.0);
         let newest = due.max_by_key(|delivery| delivery.sequence);
         if let Some(Delivery { sequence, content, .. }) =
@@ -126,7 +122,7 @@ impl<M> HandoffReceiver<M> {
             // Let go first, or the old slot would also wait for the new frame's submission.
             self.current = None;
             if let Some((transport, payload, description)) =
-                content.filter(|(transport, ..)| transport.serves(queue))
+                content.filter(|(transport, ..)| transport.serves_renderer())
             {
                 let (current, takeover) = Current::new(transport, payload, description);
                 self.current = Some(current);

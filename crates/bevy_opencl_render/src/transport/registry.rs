@@ -1,7 +1,4 @@
-use bevy::{
-    prelude::*,
-    render::{RenderApp, renderer::RenderQueue},
-};
+use bevy::{prelude::*, render::RenderApp};
 use bytemuck::Pod;
 use crossbeam_channel::{Receiver, Sender};
 
@@ -39,10 +36,10 @@ impl<M> Receivers<M> {
 
     /// Submit what it returns before anything that reads a frame, and before the next call.
     #[must_use]
-    pub fn advance(&mut self, drawable: DrawableFrame, queue: &RenderQueue) -> Vec<Takeover> {
+    pub fn advance(&mut self, drawable: DrawableFrame) -> Vec<Takeover> {
         let mut takeovers = Vec::new();
         self.open.extend(self.registered.try_iter());
-        self.open.retain_mut(|receiver| receiver.advance(drawable, queue, |it| takeovers.push(it)));
+        self.open.retain_mut(|receiver| receiver.advance(drawable, |it| takeovers.push(it)));
         takeovers
     }
 }

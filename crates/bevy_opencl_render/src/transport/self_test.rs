@@ -92,7 +92,7 @@ impl Tester {
             recv(mapped) -> outcome => outcome.map_err(|_| "the renderer dropped the read")??,
             recv(self.stopped) -> _ => return Ok(None),
         }
-        Ok(Some(bytemuck::pod_collect_to_vec(&readable.get_mapped_range(..))))
+        Ok(Some(bytemuck::pod_collect_to_vec(&readable.get_mapped_range(..)?)))
     }
 }
 

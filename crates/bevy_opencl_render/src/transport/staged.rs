@@ -49,7 +49,10 @@ pub(super) fn stage(
     };
     share_copy(data, |start, part| {
         let range = start as u64..(start + part.len()) as u64;
-        mapped.get_mapped_range_mut(range).copy_from_slice(part);
+        // Only a lost device fails this, and its frames are never drawn.
+        if let Ok(mut target) = mapped.get_mapped_range_mut(range) {
+            target.copy_from_slice(part);
+        }
     });
     upload.0 = Some(mapped);
     Ok(Payload::Staged { upload, target, size: data.len() as u64 })

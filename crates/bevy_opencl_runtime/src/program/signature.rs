@@ -6,7 +6,7 @@ use std::{any::TypeId, borrow::Cow, fmt};
 use cl3::kernel as cl_kernel;
 use glam::{Mat3, Mat3A};
 use serde::{Deserialize, Serialize};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::{
     Access, ArgError, ArgKey, Args, Result,
@@ -31,7 +31,7 @@ pub(super) fn parameter_count(kernel: &Owned) -> Result<u32> {
 }
 
 /// The arguments in the parameters' order, with none missing.
-pub(super) type Bound<'a> = SmallVec<[Option<&'a ArgValue>; 16]>;
+pub(super) type Bound<'a> = SmallVec<Option<&'a ArgValue>, 16>;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Signature {
@@ -75,7 +75,7 @@ impl Signature {
 
     /// Finds each parameter an argument that fits it.
     pub fn bind<'a>(&self, args: &'a Args) -> Result<Bound<'a>, ArgError> {
-        let mut values: Bound = smallvec![None; self.parameters.len()];
+        let mut values: Bound = std::iter::repeat_n(None, self.parameters.len()).collect();
         for (key, arg) in args.entries() {
             let position = self.position(key).ok_or_else(|| ArgError::Unknown {
                 key: key.to_string(),
@@ -163,10 +163,11 @@ impl Parameter {
         if self.is_read_only { Access::Read } else { Access::Write }
     }
 
-    /// What it takes of a launch's parameters, if it is a value or a global pointer.
+    /// What it takes of a launch's parameters, if it is a number, a vector or a global pointer. NVIDIA
+    /// faults on a bundle that takes structs.
     pub(super) fn plain_size(&self) -> Option<usize> {
         match self.passing {
-            Passing::Value => self.size,
+            Passing::Value => self.vector.and(self.size),
             Passing::Global => Some(size_of::<u64>()),
             _ => None,
         }

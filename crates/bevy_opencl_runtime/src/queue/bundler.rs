@@ -11,9 +11,6 @@ use crate::{
 
 /// Fewer like launches than this are not worth a build.
 const LEAST_LAUNCHES: usize = 8;
-/// A bundle builds during this many batches, and is waited for after that. Its rounding can differ
-/// from its kernel's, so when it takes over must not depend on how long it took.
-const BATCHES_TO_BUILD: u32 = 30;
 
 #[derive(Default)]
 pub(super) struct Bundler {
@@ -21,14 +18,11 @@ pub(super) struct Bundler {
     /// would wait for them.
     builds: HashMap<(usize, usize), Build>,
     compiler: Option<Compiler>,
-    batch: u64,
 }
 
 struct Build {
     kernel: WeakKernel,
     program: PendingProgram,
-    batches_wanted: u32,
-    last_wanted: u64,
 }
 
 /// The launch that stands for several.
@@ -51,7 +45,6 @@ impl Bundler {
     /// Moves like launches together, ahead of commands that they do not depend on. Returns each run
     /// of them, whose members are independent.
     pub fn gather(&mut self, commands: &mut [Command]) -> Vec<Range<usize>> {
-        self.batch += 1;
         let common = common_kernels(commands);
         if common.is_empty() {
             return Vec::new();
@@ -82,7 +75,7 @@ impl Bundler {
         self.builds.retain(|_, build| build.kernel.is_alive());
     }
 
-    /// A bundle that fails to build leaves its launches as they are.
+    /// A bundle that is still building, or fails to, leaves its launches as they are.
     fn program(&mut self, kernel: &Kernel, range: NdRange) -> Option<&Program> {
         let key = (kernel.address(), range.dimension);
         if !self.builds.contains_key(&key) {
@@ -91,12 +84,9 @@ impl Bundler {
             let program = (self.compiler.as_ref()?)
                 .start(move |context| isolate(|| recipe.build(context)).flatten());
             let kernel = kernel.downgrade();
-            self.builds.insert(key, Build { kernel, program, batches_wanted: 0, last_wanted: 0 });
+            self.builds.insert(key, Build { kernel, program });
         }
-        let build = self.builds.get_mut(&key)?;
-        let is_new_batch = std::mem::replace(&mut build.last_wanted, self.batch) != self.batch;
-        build.batches_wanted = build.batches_wanted.saturating_add(is_new_batch.into());
-        (build.batches_wanted > BATCHES_TO_BUILD).then(|| build.program.0.wait())?.as_ref().ok()
+        self.builds.get(&key)?.program.outcome()?.as_ref().ok()
     }
 }
 

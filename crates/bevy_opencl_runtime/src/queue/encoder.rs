@@ -53,7 +53,7 @@ impl<'a> Encoder<'a> {
         };
         for (index, buffer) in action.buffers() {
             if !self.memory.contains_key(&buffer.id()) {
-                let source = Some(buffer).filter(|_| is_transfer && index == 0);
+                let source = (is_transfer && index == 0).then_some(buffer);
                 match source.and_then(|source| source.only_elsewhere(&self.submitter.context)) {
                     Some(memory) => _ = self.elsewhere.insert(buffer.id(), memory),
                     None => {

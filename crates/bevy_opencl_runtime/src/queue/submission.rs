@@ -93,7 +93,7 @@ impl Submitter {
             .map(|command| self.planner.plan(&mut command.action).map_err(Box::new))
             .collect();
         let timeline = self.sampling.timeline_for(commands, &runs);
-let mut runs = runs.into_iter().peekable();
+        let mut runs = runs.into_iter().peekable();
         let mut encoder = Encoder::new(self, timeline, commands.len());
         for (command, _) in commands.iter().zip(&outcomes).filter(|(_, planned)| planned.is_ok()) {
             encoder.prepare(&command.action);

@@ -181,7 +181,7 @@ impl GuestBody {
     }
 
     pub(super) fn restored_stand_in(&self) -> Option<StandIn> {
-        Some(self.news?.1.stand_in).filter(|_| self.sent.is_some_and(|it| it.frames == RESTORED))
+        (self.sent?.frames == RESTORED).then_some(self.news?.1.stand_in)
     }
 
     /// For when it has no stand-in any more.

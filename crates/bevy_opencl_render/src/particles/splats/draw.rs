@@ -24,7 +24,7 @@ use super::{
 };
 use crate::particles::errand::Errand;
 
-/// These match `splat.wgsl`.
+/// These match `splat.wesl`.
 const GROUP_SIZE: u32 = 256;
 const GROUPS_PER_ROW: u32 = 4096;
 

@@ -56,10 +56,10 @@ pub enum Rasterizer {
 }
 
 pub(super) fn plugin(app: &mut App) {
-    load_shader_library!(app, "footprint.wgsl");
-    load_shader_library!(app, "light.wgsl");
-    embedded_asset!(app, "splat.wgsl");
-    embedded_asset!(app, "draw.wgsl");
+    load_shader_library!(app, "footprint.wesl");
+    load_shader_library!(app, "light.wesl");
+    embedded_asset!(app, "splat.wesl");
+    embedded_asset!(app, "draw.wesl");
     app.sub_app_mut(RenderApp)
         .init_gpu_resource::<prepare::Scratch>()
         .init_gpu_resource::<Pipelines>()

@@ -52,8 +52,8 @@ impl FromWorld for Pipelines {
                 );
                 BindGroupLayoutDescriptor::new("opencl_particles_splat", &entries)
             }),
-            splat_shader: load_embedded_asset!(world, "splat.wgsl"),
-            draw_shader: load_embedded_asset!(world, "draw.wgsl"),
+            splat_shader: load_embedded_asset!(world, "splat.wesl"),
+            draw_shader: load_embedded_asset!(world, "draw.wesl"),
             has_wide_atomics: world.resource::<RenderDevice>().features().contains(wide_atomics),
             by_target: HashMap::new(),
         }
@@ -83,6 +83,7 @@ impl Pipelines {
         let is_multisampled = samples > 1;
         let mut shader_defs = vec![
             ShaderDefVal::UInt("SAMPLES".into(), samples),
+            ShaderDefVal::Bool("MANY_SAMPLES".into(), is_multisampled),
             ShaderDefVal::UInt("PARTICLE_GROUP".into(), 0),
         ];
         shader_defs.extend(self.has_wide_atomics.then(|| "WIDE_ATOMICS".into()));
@@ -114,7 +115,7 @@ impl Pipelines {
                     shader: self.draw_shader.clone(),
                     shader_defs: shader_defs.clone(),
                     entry_point: Some(format!("{name}_vertex").into()),
-                    buffers: Vec::new(),
+                    ..default()
                 },
                 fragment: Some(FragmentState {
                     shader: self.draw_shader.clone(),
@@ -125,6 +126,7 @@ impl Pipelines {
                         blend: Some(BlendState { color: add, alpha: add }),
                         write_mask: ColorWrites::ALL,
                     })],
+                    ..default()
                 }),
                 depth_stencil: Some(DepthStencilState {
                     format: CORE_3D_DEPTH_FORMAT,

@@ -9,7 +9,7 @@ use bevy::{
         diagnostic::DiagnosticsRecorder,
         render_resource::{BindGroup, BindGroupEntries, Buffer, PipelineCache},
         renderer::{RenderDevice, RenderQueue},
-        view::{ViewDepthTexture, ViewUniformOffset, ViewUniforms},
+        view::{ViewDepthStencilTexture, ViewUniformOffset, ViewUniforms},
     },
 };
 
@@ -76,7 +76,7 @@ pub(in crate::particles) fn prepare(
     plans: Res<Plans>,
     pipelines: Res<Pipelines>,
     view_uniforms: Res<ViewUniforms>,
-    views: Query<(&ViewUniformOffset, &ViewDepthTexture)>,
+    views: Query<(&ViewUniformOffset, &ViewDepthStencilTexture)>,
     (device, queue, cache): (Res<RenderDevice>, Res<RenderQueue>, Res<PipelineCache>),
     diagnostics: Option<Res<DiagnosticsRecorder>>,
 ) {
@@ -148,7 +148,7 @@ pub(in crate::particles) fn prepare(
                             light.clone(),
                             cells.clone(),
                             tiles,
-                            depth.view(),
+                            &depth.attachment.texture.default_view,
                         )),
                     ),
                     draw_group: bind(

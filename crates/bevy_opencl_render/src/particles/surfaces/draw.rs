@@ -12,7 +12,7 @@ use bevy::{
         render_phase::{PhaseItem, RenderCommand, RenderCommandResult, TrackedRenderPass},
         render_resource::{PipelineCache, RenderPassDescriptor, StoreOp},
         renderer::{RenderContext, ViewQuery},
-        view::{ViewDepthTexture, ViewTarget, ViewUniformOffset},
+        view::{ViewDepthStencilTexture, ViewTarget, ViewUniformOffset},
     },
 };
 
@@ -72,7 +72,7 @@ pub(super) struct MainPass {
     resolution: Option<&'static MainPassResolutionOverride>,
     lights: Option<&'static ViewLights>,
     pub target: &'static ViewTarget,
-    pub depth: &'static ViewDepthTexture,
+    pub depth: &'static ViewDepthStencilTexture,
     pub offset: &'static ViewUniformOffset,
 }
 
@@ -108,12 +108,12 @@ pub(super) fn has_soft(prepared: Res<Prepared>) -> bool {
 }
 
 pub(super) fn copy_depth(
-    view: ViewQuery<&ViewDepthTexture>,
+    view: ViewQuery<&ViewDepthStencilTexture>,
     prepared: Res<Prepared>,
     mut context: RenderContext,
 ) {
     if let Some(copy) = prepared.views.get(&view.entity()).and_then(|it| it.depth_copy.as_ref()) {
-        let (from, to) = (&view.into_inner().texture, &copy.texture);
+        let (from, to) = (view.into_inner().texture(), &copy.texture);
         let encoder = context.command_encoder();
         encoder.copy_texture_to_texture(from.as_image_copy(), to.as_image_copy(), to.size());
     }

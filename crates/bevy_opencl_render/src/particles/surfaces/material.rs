@@ -5,7 +5,7 @@ use bevy_opencl_style::{ParticleBlend, ParticleGeometry, ParticleStyle};
 
 use crate::ParticleCloud;
 
-/// The quads or the segments of a band that one instance draws. It matches `geometry.wgsl`.
+/// The quads or the segments of a band that one instance draws. It matches `geometry.wesl`.
 pub(super) const PER_INSTANCE: u32 = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -50,9 +50,7 @@ impl Material {
         let style = &*cloud.style;
         let (shape, mesh) = match &style.geometry {
             ParticleGeometry::Quad => (Shape::Quad, None),
-            ParticleGeometry::Mesh(mesh) => {
-                (Shape::Mesh, Some(mesh.id().unwrap_or(AssetId::invalid())))
-            }
+            ParticleGeometry::Mesh(mesh) => (Shape::Mesh, Some(mesh.id().unwrap_or_default())),
             ParticleGeometry::Ribbon | ParticleGeometry::Trail { .. } => (Shape::Band, None),
         };
         let blend = match style.blend {

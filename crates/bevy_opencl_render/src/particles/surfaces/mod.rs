@@ -31,10 +31,10 @@ pub(super) use queue::{Plan, Queue};
 pub(super) struct DepthIsFinal;
 
 pub(super) fn plugin(app: &mut App) {
-    load_shader_library!(app, "geometry.wgsl");
-    load_shader_library!(app, "surface.wgsl");
-    load_shader_library!(app, "lighting.wgsl");
-    embedded_asset!(app, "lit.wgsl");
+    load_shader_library!(app, "geometry.wesl");
+    load_shader_library!(app, "surface.wesl");
+    load_shader_library!(app, "lighting.wesl");
+    embedded_asset!(app, "lit.wesl");
     let solid = draw::Solids.after(main_opaque_pass_3d).before(DepthIsFinal);
     let depth_is_final = DepthIsFinal.after(main_opaque_pass_3d).before(main_transparent_pass_3d);
     app.sub_app_mut(RenderApp)

@@ -57,8 +57,8 @@ impl FromWorld for Pipelines {
         let entries = BindGroupLayoutEntries::sequential(ShaderStages::VERTEX, entries);
         Self {
             particles_layout: BindGroupLayoutDescriptor::new("opencl_surfaces", &entries),
-            shader: load_embedded_asset!(world, "surface.wgsl"),
-            lit_shader: load_embedded_asset!(world, "lit.wgsl"),
+            shader: load_embedded_asset!(world, "surface.wesl"),
+            lit_shader: load_embedded_asset!(world, "lit.wesl"),
             queued: HashMap::new(),
         }
     }
@@ -117,6 +117,7 @@ impl Pipelines {
             ("SAMPLES", samples),
         ];
         defs.extend(numbers.map(|(name, value)| ShaderDefVal::UInt(name.into(), value)));
+        defs.push(ShaderDefVal::Bool("MANY_SAMPLES".into(), samples > 1));
         layout.extend([self.particles_layout.clone(), own]);
         Ok((layout, defs))
     }

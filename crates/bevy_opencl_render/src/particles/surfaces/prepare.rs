@@ -11,7 +11,7 @@ use bevy::{
         render_resource::*,
         renderer::{RenderDevice, RenderQueue},
         texture::{CachedTexture, GpuImage, TextureCache},
-        view::{ViewDepthTexture, ViewUniforms},
+        view::{ViewDepthStencilTexture, ViewUniforms},
     },
 };
 
@@ -99,7 +99,7 @@ pub(in crate::particles) fn prepare(
     (mut prepared, mut textures): (ResMut<Prepared>, ResMut<TextureCache>),
     (plans, pipelines, queue): (Res<Plans>, Res<Pipelines>, Res<RenderQueue>),
     (sources, view_uniforms): (Sources, Res<ViewUniforms>),
-    depths: Query<&ViewDepthTexture>,
+    depths: Query<&ViewDepthStencilTexture>,
 ) {
     let Prepared { views, tables, groups, indices } = &mut *prepared;
     views.clear();
@@ -130,7 +130,7 @@ pub(in crate::particles) fn prepare(
         let batch_groups = Vec::from_iter(batch_groups);
         let is_soft = plan.runs.iter().flatten().any(|call| call.material.shading.is_soft);
         let depth = depths.get(plan.views[0]).ok().filter(|_| is_soft);
-        let depth_copy = depth.map(|depth| textures.get(device, describe_copy(&depth.texture)));
+        let depth_copy = depth.map(|depth| textures.get(device, describe_copy(depth.texture())));
 
         let mut ready = |&Call { pipeline, material, batch, ref instances }: &Call| {
             let image = material.texture.map_or(Some(None), |id| sources.image(id).map(Some))?;

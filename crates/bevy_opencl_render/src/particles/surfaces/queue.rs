@@ -129,7 +129,7 @@ impl Queue<'_, '_> {
             distance: shown.transform.translation.z,
         });
         let others = phase.items.values().map(|item| item.sort_key.0);
-        let spaces = Target::spaces_of(camera.camera.compositing_space);
+        let spaces = Target::spaces_of(camera.space.and_then(|space| space.0));
         let mut plan = Plan::for_camera(camera, spaces, None, window);
         plan.runs.push(Vec::new());
         for (run, first) in self.add_sorted_runs(&mut plan, entries.collect(), others.collect()) {

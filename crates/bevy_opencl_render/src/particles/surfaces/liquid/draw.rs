@@ -38,8 +38,8 @@ pub(super) fn liquid(
         return;
     }
     let view = view.into_inner();
-    let layout = Step::CopyScene.layout(view.depth.texture.sample_count());
-    let scene = (view.target.main_texture_view(), view.depth.view());
+    let layout = Step::CopyScene.layout(view.depth.texture().sample_count());
+    let scene = (view.target.main_texture_view(), &view.depth.attachment.texture.default_view);
     let mut copy = liquid.copy_scene.clone();
     copy.groups[1] = context.render_device().create_bind_group(
         "opencl_liquid",

@@ -37,14 +37,14 @@ pub(super) struct Plan {
 }
 
 pub(super) fn plugin(app: &mut App) {
-    load_shader_library!(app, "screen.wgsl");
-    load_shader_library!(app, "optics.wgsl");
-    embedded_asset!(app, "scene.wgsl");
-    embedded_asset!(app, "balls.wgsl");
-    embedded_asset!(app, "smooth.wgsl");
-    embedded_asset!(app, "coarse.wgsl");
-    embedded_asset!(app, "volume.wgsl");
-    embedded_asset!(app, "lit.wgsl");
+    load_shader_library!(app, "screen.wesl");
+    load_shader_library!(app, "optics.wesl");
+    embedded_asset!(app, "scene.wesl");
+    embedded_asset!(app, "balls.wesl");
+    embedded_asset!(app, "smooth.wesl");
+    embedded_asset!(app, "coarse.wesl");
+    embedded_asset!(app, "volume.wesl");
+    embedded_asset!(app, "lit.wesl");
     app.sub_app_mut(RenderApp)
         .init_gpu_resource::<Pipelines>()
         .add_systems(Core3d, draw::liquid.run_if(draw::has_liquid).after(solids).in_set(Solids));

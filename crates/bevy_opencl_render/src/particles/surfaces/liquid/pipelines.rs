@@ -23,7 +23,7 @@ pub(super) const DEPTH: TextureFormat = CORE_3D_DEPTH_FORMAT;
 pub(super) const FLOAT: TextureFormat = TextureFormat::R32Float;
 pub(super) const PAIR: TextureFormat = TextureFormat::Rg32Float;
 
-/// Those of `Sums` in `volume.wgsl`. Hundreds of terms lose a few percent in 16 bits.
+/// Those of `Sums` in `volume.wesl`. Hundreds of terms lose a few percent in 16 bits.
 pub(super) fn sum_formats(device: &RenderDevice) -> [TextureFormat; 3] {
     if device.features().contains(WgpuFeatures::FLOAT32_BLENDABLE) {
         [TextureFormat::Rgba32Float, COLOR, FLOAT]
@@ -60,13 +60,13 @@ pub(in crate::particles) struct Pipelines {
 impl FromWorld for Pipelines {
     fn from_world(world: &mut World) -> Self {
         let shaders = [
-            load_embedded_asset!(world, "scene.wgsl"),
-            load_embedded_asset!(world, "balls.wgsl"),
-            load_embedded_asset!(world, "smooth.wgsl"),
-            load_embedded_asset!(world, "coarse.wgsl"),
-            load_embedded_asset!(world, "volume.wgsl"),
-            load_embedded_asset!(world, "optics.wgsl"),
-            load_embedded_asset!(world, "lit.wgsl"),
+            load_embedded_asset!(world, "scene.wesl"),
+            load_embedded_asset!(world, "balls.wesl"),
+            load_embedded_asset!(world, "smooth.wesl"),
+            load_embedded_asset!(world, "coarse.wesl"),
+            load_embedded_asset!(world, "volume.wesl"),
+            load_embedded_asset!(world, "optics.wesl"),
+            load_embedded_asset!(world, "lit.wesl"),
         ];
         Self { shaders, sums: sum_formats(world.resource()), queued: HashMap::new() }
     }

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::particles::buffers::BindGroups;
 
-/// As many as `smooth.wgsl` has.
+/// As many as `smooth.wesl` has.
 const SMOOTHING_ROUNDS: u32 = 6;
 
 pub(in crate::particles::surfaces) struct Prepared {

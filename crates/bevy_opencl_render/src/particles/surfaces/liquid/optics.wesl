@@ -1,22 +1,21 @@
 // What the smoothed surface lets through, scatters and reflects. Its own entry points are unlit.
-#define_import_path bevy_opencl::liquid_optics
 
-#import bevy_opencl::geometry::is_orthographic
-#import bevy_opencl::liquid_screen::{
+import package::particles::surfaces::geometry::is_orthographic;
+import super::screen::{
     NOWHERE, coarse_size, depth_of_distance, distance_in, distance_of_depth, near_plane, pixel_size,
     place_at, point_of, screen_corner, within_viewport
-}
-#import bevy_opencl::records::view
+};
+import package::particles::records::view;
 
-@group(#{MATERIAL_BIND_GROUP}) @binding(0) var scene_colors: texture_2d<f32>;
-@group(#{MATERIAL_BIND_GROUP}) @binding(1) var scene_depths: texture_2d<f32>;
-@group(#{MATERIAL_BIND_GROUP}) @binding(2) var surface: texture_2d<f32>;
-@group(#{MATERIAL_BIND_GROUP}) @binding(3) var ball_surfaces: texture_2d<f32>;
-@group(#{MATERIAL_BIND_GROUP}) @binding(4) var absorptions: texture_2d<f32>;
-@group(#{MATERIAL_BIND_GROUP}) @binding(5) var tints: texture_2d<f32>;
-@group(#{MATERIAL_BIND_GROUP}) @binding(6) var thicknesses: texture_2d<f32>;
-@group(#{MATERIAL_BIND_GROUP}) @binding(7) var nearest: texture_2d<f32>;
-@group(#{MATERIAL_BIND_GROUP}) @binding(8) var<storage> sky: vec4<f32>;
+@group(constants::MATERIAL_BIND_GROUP) @binding(0) var scene_colors: texture_2d<f32>;
+@group(constants::MATERIAL_BIND_GROUP) @binding(1) var scene_depths: texture_2d<f32>;
+@group(constants::MATERIAL_BIND_GROUP) @binding(2) var surface: texture_2d<f32>;
+@group(constants::MATERIAL_BIND_GROUP) @binding(3) var ball_surfaces: texture_2d<f32>;
+@group(constants::MATERIAL_BIND_GROUP) @binding(4) var absorptions: texture_2d<f32>;
+@group(constants::MATERIAL_BIND_GROUP) @binding(5) var tints: texture_2d<f32>;
+@group(constants::MATERIAL_BIND_GROUP) @binding(6) var thicknesses: texture_2d<f32>;
+@group(constants::MATERIAL_BIND_GROUP) @binding(7) var nearest: texture_2d<f32>;
+@group(constants::MATERIAL_BIND_GROUP) @binding(8) var<storage> sky: vec4<f32>;
 
 // Water's.
 const REFRACTIVE_INDEX: f32 = 1.333;
@@ -189,7 +188,7 @@ fn liquid_at(position: vec4<f32>) -> Liquid {
     }
 
     // The liquid is taken for a slab that lies along its surface.
-    let tolerance = 4.0 * radius + 2.0 * f32(#{COARSENESS}) * min(abs(across.x) + abs(down.x), radius);
+    let tolerance = 4.0 * radius + 2.0 * f32(constants::COARSENESS) * min(abs(across.x) + abs(down.x), radius);
     let sums = sums_at(point, distance, tolerance);
     var thickness = sums.thickness;
     var extent = extent_of(thickness, scene_at(pixel).y - distance, radius);

@@ -1,17 +1,14 @@
 // The surface under Bevy's lights. It is a file of its own, as the other lit.wgsl is.
 
-#import bevy_opencl::lighting::pbr_input_at
-#import bevy_opencl::liquid_optics::{HEAD_ON_REFLECTANCE, Shaded, has_liquid, liquid_at, shaded, unlit}
-#import bevy_opencl::liquid_screen::screen_corner
-#import bevy_opencl::records::view
-#import bevy_pbr::mesh_view_bindings::lights
-#import bevy_pbr::pbr_functions::{apply_pbr_lighting, main_pass_post_lighting_processing}
+import package::particles::surfaces::lighting::pbr_input_at;
+import super::optics::{HEAD_ON_REFLECTANCE, Shaded, has_liquid, liquid_at, shaded, unlit};
+import super::screen::screen_corner;
+import package::particles::records::view;
+import bevy_pbr::render::mesh_view_bindings::lights;
+import bevy_pbr::render::pbr_functions::{apply_pbr_lighting, main_pass_post_lighting_processing};
 
-#ifdef ENVIRONMENT_MAP
-const SKY_SHARE: f32 = 0.0;
-#else
-const SKY_SHARE: f32 = 1.0;
-#endif
+@if(ENVIRONMENT_MAP) const SKY_SHARE: f32 = 0.0;
+@else const SKY_SHARE: f32 = 1.0;
 
 // Bevy's lighting gives NaN if rounding takes the cosine between N and V over 1.
 const UNDER_ONE: f32 = 0.99999;

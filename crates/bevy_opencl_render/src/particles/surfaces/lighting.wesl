@@ -1,8 +1,7 @@
 // Describes a point of a particle to Bevy's PBR functions.
-#define_import_path bevy_opencl::lighting
 
-#import bevy_opencl::geometry::{is_orthographic, toward_camera}
-#import bevy_pbr::{mesh_types::MESH_FLAGS_SHADOW_RECEIVER_BIT, pbr_types}
+import super::geometry::{is_orthographic, toward_camera};
+import bevy_pbr::render::{mesh_types::MESH_FLAGS_SHADOW_RECEIVER_BIT, pbr_types};
 
 // `surface` is the roughness, metallic and glow.
 fn pbr_input_at(frag_coord: vec4<f32>, position: vec3<f32>, normal: vec3<f32>, color: vec3<f32>, surface: vec3<f32>) -> pbr_types::PbrInput {

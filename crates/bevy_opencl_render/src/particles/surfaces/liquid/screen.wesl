@@ -1,9 +1,8 @@
 // What the liquid's passes share. A distance is measured from the near plane, along the view's axis,
 // and pixels count from the viewport's corner.
-#define_import_path bevy_opencl::liquid_screen
 
-#import bevy_opencl::geometry::{PER_INSTANCE, is_orthographic}
-#import bevy_opencl::records::{Cloud, Particle, cloud_of, particle_at, view, width_of}
+import package::particles::surfaces::geometry::{PER_INSTANCE, is_orthographic};
+import package::particles::records::{Cloud, Particle, cloud_of, particle_at, view, width_of};
 
 // The distance where there is no liquid. Textures hold shares of it, to fit a depth buffer.
 const NOWHERE: f32 = 16777216.0;
@@ -19,7 +18,7 @@ fn within_viewport(pixel: vec2<i32>) -> vec2<i32> {
 
 // Of the sums along rays.
 fn coarse_size() -> vec2<f32> {
-    return ceil(view.main_pass_viewport.zw / f32(#{COARSENESS}));
+    return ceil(view.main_pass_viewport.zw / f32(constants::COARSENESS));
 }
 
 fn distance_in(distances: texture_2d<f32>, pixel: vec2<i32>) -> f32 {

@@ -1,7 +1,7 @@
 // The distance of the nearest ball, and what its surface is like.
 
-#import bevy_opencl::liquid_screen::{NOWHERE, ball_of, corner_of, pixel_size}
-#import bevy_opencl::records::{IS_LIT, styles}
+import super::screen::{NOWHERE, ball_of, corner_of, pixel_size};
+import package::particles::records::{IS_LIT, styles};
 
 // In pixels. Anything smaller could fall between their centres.
 const LEAST_RADIUS: f32 = 0.75;

@@ -2,8 +2,8 @@
 // Taps come in opposite pairs, so a plane stays a plane. It also finds how exposed each pixel is: the
 // share of its surroundings that is past an edge, which is nearly 1 for a droplet.
 
-#import bevy_opencl::liquid_screen::{NOWHERE, pixel_size, screen_corner, within_viewport}
-#import bevy_opencl::records::view
+import super::screen::{NOWHERE, pixel_size, screen_corner, within_viewport};
+import package::particles::records::view;
 
 @group(1) @binding(0) var distances: texture_2d<f32>;
 @group(1) @binding(1) var ball_surfaces: texture_2d<f32>;

@@ -1,17 +1,16 @@
 // Where each vertex of a quad, a mesh or a band lies.
-#define_import_path bevy_opencl::geometry
 
-#import bevy_opencl::records::{
+import package::particles::records::{
     Cloud, IS_SORTED, Particle, ROUND_MEAN, TINY, color_of, curve_at, is_not_finite, particle_at,
     pixel_size_at, place_of, records, styles, view, width_of
-}
+};
 
 const PER_INSTANCE: u32 = 64u;
 const FACING_VELOCITY: u32 = 1u;
 const FACING_FIXED: u32 = 2u;
 const FACING_TUMBLING: u32 = 3u;
 
-@group(#{PARTICLE_GROUP}) @binding(5) var<storage> order: array<u32>;
+@group(constants::PARTICLE_GROUP) @binding(5) var<storage> order: array<u32>;
 
 // In world space.
 struct Corner {
@@ -44,11 +43,8 @@ fn toward_camera(position: vec3<f32>) -> vec3<f32> {
 
 // Anything thinner would flicker as it moves between pixels' centres.
 fn least_width(position: vec3<f32>) -> f32 {
-#ifdef IS_SOLID
-    return 0.0;
-#else
-    return pixel_size_at(position);
-#endif
+    @if(IS_SOLID) return 0.0;
+    @else return pixel_size_at(position);
 }
 
 // The index of the particle that is drawn `nth`.
@@ -73,12 +69,13 @@ fn axes_of(cloud: Cloud, particle: Particle) -> mat3x3<f32> {
     if facing == FACING_VELOCITY {
         top = direction_or(particle.velocity, top);
         axis = top;
-#ifdef AS_MESH
-        right = direction_or(vec3(top.y, -top.x, 0.0), vec3(1.0, 0.0, 0.0));
-#else
-        right = direction_or(cross(top, toward_camera(particle.position)), right);
-        angle = 0.0;
-#endif
+        @if(AS_MESH) {
+            right = direction_or(vec3(top.y, -top.x, 0.0), vec3(1.0, 0.0, 0.0));
+        }
+        @else {
+            right = direction_or(cross(top, toward_camera(particle.position)), right);
+            angle = 0.0;
+        }
     } else if facing == FACING_FIXED {
         let front = styles[cloud.style].front_and_stretch.xyz;
         let own_right = direction_or(vec3(front.z, 0.0, -front.x), vec3(1.0, 0.0, 0.0));
@@ -128,34 +125,27 @@ fn solid_corner(cloud: Cloud, nth: u32, place: vec3<f32>, uv: vec2<f32>) -> Corn
     }
     let width = width_of(cloud, particle);
     out.proportions = vec3(1.0, styles[cloud.style].aspect, 1.0);
-#ifdef POSED
     // A mesh has no trail, so its pose comes last.
-    let end = cloud.first_record + (index + 1u) * cloud.stride;
-    out.axes = axes_of_pose(cloud, bitcast<vec4<f32>>(records[end - 2u]));
-    out.proportions *= bitcast<vec3<f32>>(records[end - 1u].xyz);
-    let stretch = 0.0;
-#else
-    out.axes = axes_of(cloud, particle);
-    let stretch = length(particle.velocity) * styles[cloud.style].front_and_stretch.w;
-#endif
+    @if(POSED) let end = cloud.first_record + (index + 1u) * cloud.stride;
+    @if(POSED) out.axes = axes_of_pose(cloud, bitcast<vec4<f32>>(records[end - 2u]));
+    @if(POSED) out.proportions *= bitcast<vec3<f32>>(records[end - 1u].xyz);
+    @if(POSED) let stretch = 0.0;
+    @if(!POSED) out.axes = axes_of(cloud, particle);
+    @if(!POSED) let stretch = length(particle.velocity) * styles[cloud.style].front_and_stretch.w;
     var size = width * out.proportions + vec3(0.0, stretch, 0.0);
     out.coverage = 1.0;
-#ifndef AS_MESH
-    let widened = max(size.xy, vec2(max(least_width(particle.position), 1e-18)));
-    out.coverage = size.x * size.y / (widened.x * widened.y);
-    size = vec3(widened, width);
-#endif
+    @if(!AS_MESH) {
+        let widened = max(size.xy, vec2(max(least_width(particle.position), 1e-18)));
+        out.coverage = size.x * size.y / (widened.x * widened.y);
+        size = vec3(widened, width);
+    }
     out.position = particle.position + out.axes * (place * size - vec3(0.0, 0.5 * stretch, 0.0));
     out.uv = in_frame(cloud, particle, uv);
     out.offset = 2.0 * place.xy;
-#ifdef ROUND
-#ifndef TEXTURED
-    if max(size.x, size.y) < TINY * least_width(particle.position) {
+    @if(ROUND && !TEXTURED) if max(size.x, size.y) < TINY * least_width(particle.position) {
         out.offset = vec2(0.0);
         out.coverage *= ROUND_MEAN;
     }
-#endif
-#endif
     out.radius = 0.5 * width;
     out.color = color_of(cloud, particle);
     return out;

@@ -1,7 +1,7 @@
 // Adds up the liquid along each ray, at a low resolution.
 
-#import bevy_opencl::liquid_screen::{NOWHERE, ball_of, corner_of, depth_of_distance, pixel_size}
-#import bevy_opencl::records::{ROUND_MEAN, color_of, glow_at, styles}
+import super::screen::{NOWHERE, ball_of, corner_of, depth_of_distance, pixel_size};
+import package::particles::records::{ROUND_MEAN, color_of, glow_at, styles};
 
 @group(1) @binding(0) var nearest: texture_2d<f32>;
 
@@ -35,7 +35,7 @@ fn vertex(@builtin(instance_index) instance: u32, @builtin(vertex_index) index: 
     var out: Fragment;
     if ball.radius > 0.0 && ball.distance > -ball.radius {
         let spacing = SPACING * ball.radius;
-        let radius = EVEN_RADIUS * max(spacing, f32(#{COARSENESS}) * pixel_size(ball.distance));
+        let radius = EVEN_RADIUS * max(spacing, f32(constants::COARSENESS) * pixel_size(ball.distance));
         let thickness = spacing * spacing * spacing / (4.0 * radius * radius * ROUND_MEAN);
         let clarities = min(thickness / styles[ball.cloud.style].surface.w, MOST_DEPTH);
         let color = color_of(ball.cloud, ball.particle).rgb;

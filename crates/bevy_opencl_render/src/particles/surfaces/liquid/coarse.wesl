@@ -1,7 +1,7 @@
 // For each texel of the sums: the distance of the nearest liquid in it, and the depth that clips it.
 
-#import bevy_opencl::liquid_screen::{NOWHERE, coarse_size, distance_in, screen_corner, within_viewport}
-#import bevy_opencl::records::view
+import super::screen::{NOWHERE, coarse_size, distance_in, screen_corner, within_viewport};
+import package::particles::records::view;
 
 @group(1) @binding(0) var scene_depths: texture_2d<f32>;
 @group(1) @binding(1) var surface: texture_2d<f32>;
@@ -18,7 +18,7 @@ fn vertex(@builtin(vertex_index) index: u32) -> @builtin(position) vec4<f32> {
 
 @fragment
 fn fragment(@builtin(position) position: vec4<f32>) -> Texel {
-    let side = i32(#{COARSENESS});
+    let side = i32(constants::COARSENESS);
     let middle = vec2<i32>(position.xy * view.main_pass_viewport.zw / coarse_size());
     var out = Texel(1.0, 1.0);
     for (var at = 0; at < side * side; at++) {

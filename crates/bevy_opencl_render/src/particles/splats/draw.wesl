@@ -1,11 +1,9 @@
 // Adds the light buffer and the listed quads to the view.
 
-#import bevy_opencl::footprint::{MAX_LIGHT, footprint_of, profile}
-#import bevy_opencl::records::view
-#import bevy_opencl::light::{CELL, UNITS, columns_of, square_index}
-#ifdef WIDE_ATOMICS
-#import bevy_opencl::light::{CHANNEL_BITS, overflow_index, unpack_channels}
-#endif
+import super::footprint::{MAX_LIGHT, footprint_of, profile};
+import package::particles::records::view;
+import super::light::{CELL, UNITS, columns_of, square_index};
+@if(WIDE_ATOMICS) import super::light::{CHANNEL_BITS, overflow_index, unpack_channels};
 
 struct QuadList {
     draw_args: vec4<u32>,
@@ -15,9 +13,9 @@ struct QuadList {
 @group(1) @binding(0) var<storage> quads: QuadList;
 @group(1) @binding(2) var<storage> lit_cells: array<vec2<u32>>;
 
-#ifdef WIDE_ATOMICS
-@group(1) @binding(1) var<storage> light: array<u64>;
+@if(WIDE_ATOMICS) @group(1) @binding(1) var<storage> light: array<u64>;
 
+@if(WIDE_ATOMICS)
 fn light_at(pixel: u32, has_overflows: bool) -> vec3<f32> {
     let low = vec3<f32>(unpack_channels(light[pixel])) / UNITS;
     if !has_overflows {
@@ -26,14 +24,13 @@ fn light_at(pixel: u32, has_overflows: bool) -> vec3<f32> {
     let overflows = vec3<f32>(unpack_channels(light[overflow_index(pixel)]));
     return min(low + overflows * (vec3<f32>(vec3(1u) << CHANNEL_BITS) / UNITS), vec3(MAX_LIGHT));
 }
-#else
-@group(1) @binding(1) var<storage> light: array<u32>;
+@if(!WIDE_ATOMICS) @group(1) @binding(1) var<storage> light: array<u32>;
 
+@if(!WIDE_ATOMICS)
 fn light_at(pixel: u32, has_overflows: bool) -> vec3<f32> {
     let units = vec3(light[3u * pixel], light[3u * pixel + 1u], light[3u * pixel + 2u]);
     return min(vec3<f32>(units) / UNITS, vec3(MAX_LIGHT));
 }
-#endif
 
 // One of the six corners of two triangles that cover a rectangle of pixels.
 fn corner_of(vertex: u32, low: vec2<f32>, high: vec2<f32>, depth: f32) -> vec4<f32> {

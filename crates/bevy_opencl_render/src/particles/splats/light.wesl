@@ -2,9 +2,8 @@
 //
 // With 64-bit atomics, one word holds a pixel's three channels, and a second plane of words counts
 // their overflows. Otherwise a pixel is three 32-bit words.
-#define_import_path bevy_opencl::light
 
-#import bevy_opencl::records::view
+import package::particles::records::view;
 
 const UNITS: f32 = 16384.0;
 
@@ -29,19 +28,20 @@ fn square_index(pixel: vec2<u32>, width: u32) -> u32 {
     return pixel.y / width * columns_of(width) + pixel.x / width;
 }
 
-#ifdef WIDE_ATOMICS
-const CHANNEL_BITS: vec3<u32> = vec3(21u, 21u, 22u);
-const CHANNEL_MASKS: vec3<u32> = vec3(0x1fffffu, 0x1fffffu, 0x3fffffu);
+@if(WIDE_ATOMICS) const CHANNEL_BITS: vec3<u32> = vec3(21u, 21u, 22u);
+@if(WIDE_ATOMICS) const CHANNEL_MASKS: vec3<u32> = vec3(0x1fffffu, 0x1fffffu, 0x3fffffu);
 
+@if(WIDE_ATOMICS)
 fn overflow_index(pixel: u32) -> u32 {
     return viewport_size().x * viewport_size().y + pixel;
 }
 
+@if(WIDE_ATOMICS)
 fn pack_channels(channels: vec3<u32>) -> u64 {
     return u64(channels.r) | (u64(channels.g) << 21u) | (u64(channels.b) << 42u);
 }
 
+@if(WIDE_ATOMICS)
 fn unpack_channels(word: u64) -> vec3<u32> {
     return vec3(u32(word), u32(word >> 21u), u32(word >> 42u)) & CHANNEL_MASKS;
 }
-#endif

@@ -1,11 +1,9 @@
 // Adds small particles to the light buffer, and lists the others to be drawn as quads.
 
-#import bevy_opencl::footprint::{Footprint, footprint_of, profile}
-#import bevy_opencl::records::{table, view}
-#import bevy_opencl::light::{UNITS, cell_index, square_index, viewport_size}
-#ifdef WIDE_ATOMICS
-#import bevy_opencl::light::{CHANNEL_BITS, CHANNEL_MASKS, overflow_index, pack_channels, unpack_channels}
-#endif
+import super::footprint::{Footprint, footprint_of, profile};
+import package::particles::records::{table, view};
+import super::light::{UNITS, cell_index, square_index, viewport_size};
+@if(WIDE_ATOMICS) import super::light::{CHANNEL_BITS, CHANNEL_MASKS, overflow_index, pack_channels, unpack_channels};
 
 const TILE: u32 = 8u;
 const GROUP_SIZE: u32 = 256u;
@@ -22,29 +20,24 @@ struct QuadList {
 }
 
 @group(1) @binding(0) var<storage, read_write> quads: QuadList;
-#ifdef WIDE_ATOMICS
-@group(1) @binding(1) var<storage, read_write> light: array<atomic<u64>>;
-#else
-@group(1) @binding(1) var<storage, read_write> light: array<atomic<u32>>;
-#endif
+@if(WIDE_ATOMICS) @group(1) @binding(1) var<storage, read_write> light: array<atomic<u64>>;
+@else @group(1) @binding(1) var<storage, read_write> light: array<atomic<u32>>;
 @group(1) @binding(2) var<storage, read_write> lit_cells: array<atomic<u32>>;
 // The scene's nearest and farthest depth in each tile. Greater is nearer.
 @group(1) @binding(3) var<storage, read_write> tiles: array<vec2<f32>>;
-#if SAMPLES > 1
-@group(1) @binding(4) var scene_depth: texture_depth_multisampled_2d;
-#else
-@group(1) @binding(4) var scene_depth: texture_depth_2d;
-#endif
+@if(MANY_SAMPLES) @group(1) @binding(4) var scene_depth: texture_depth_multisampled_2d;
+@else @group(1) @binding(4) var scene_depth: texture_depth_2d;
 
-#ifdef WIDE_ATOMICS
-const WORDS_PER_PIXEL: u32 = 1u;
+@if(WIDE_ATOMICS) const WORDS_PER_PIXEL: u32 = 1u;
 
+@if(WIDE_ATOMICS)
 fn clear_word(word: u32) {
     atomicStore(&light[word], 0lu);
     atomicStore(&light[overflow_index(word)], 0lu);
 }
 
 // Adds the word's part of a pixel's `amount`. Returns true at least for the first light it gets.
+@if(WIDE_ATOMICS)
 fn add_to_word(word: u32, pixel: vec2<u32>, amount: vec3<u32>) -> bool {
     let low = amount & CHANNEL_MASKS;
     let before = atomicAdd(&light[word], pack_channels(low));
@@ -59,15 +52,16 @@ fn add_to_word(word: u32, pixel: vec2<u32>, amount: vec3<u32>) -> bool {
     }
     return before == 0lu;
 }
-#else
-const WORDS_PER_PIXEL: u32 = 3u;
+@if(!WIDE_ATOMICS) const WORDS_PER_PIXEL: u32 = 3u;
 // More than an HDR target holds, and more than any one amount.
-const SATURATED: u32 = 1u << 30u;
+@if(!WIDE_ATOMICS) const SATURATED: u32 = 1u << 30u;
 
+@if(!WIDE_ATOMICS)
 fn clear_word(word: u32) {
     atomicStore(&light[word], 0u);
 }
 
+@if(!WIDE_ATOMICS)
 fn add_to_word(word: u32, pixel: vec2<u32>, amount: vec3<u32>) -> bool {
     let before = atomicAdd(&light[word], amount[word % 3u]);
     if before >= SATURATED {
@@ -75,7 +69,6 @@ fn add_to_word(word: u32, pixel: vec2<u32>, amount: vec3<u32>) -> bool {
     }
     return before == 0u;
 }
-#endif
 
 fn depth_at(pixel: vec2<u32>, sample: i32) -> f32 {
     return textureLoad(scene_depth, pixel + vec2<u32>(view.main_pass_viewport.xy), sample);
@@ -98,7 +91,7 @@ fn begin_tiles(@builtin(global_invocation_id) id: vec3<u32>, @builtin(local_invo
             clear_word(square_index(id.xy, 1u) * WORDS_PER_PIXEL + word);
         }
         var bounds = vec2(0u);
-        for (var sample = 0; sample < #{SAMPLES}; sample++) {
+        for (var sample = 0; sample < constants::SAMPLES; sample++) {
             let bits = bitcast<u32>(depth_at(id.xy, sample));
             bounds = max(bounds, vec2(bits, ~bits));
         }
@@ -116,10 +109,10 @@ fn begin_tiles(@builtin(global_invocation_id) id: vec3<u32>, @builtin(local_invo
 // The share of a pixel's samples at which `depth` is in front of the scene.
 fn unhidden(pixel: vec2<u32>, depth: f32) -> f32 {
     var samples = 0.0;
-    for (var sample = 0; sample < #{SAMPLES}; sample++) {
+    for (var sample = 0; sample < constants::SAMPLES; sample++) {
         samples += f32(depth >= depth_at(pixel, sample));
     }
-    return samples / f32(#{SAMPLES});
+    return samples / f32(constants::SAMPLES);
 }
 
 struct Splat {

@@ -1,7 +1,6 @@
 // Reads particles from their records. `RecordLayout` documents those.
-#define_import_path bevy_opencl::records
 
-#import bevy_render::view::View
+import bevy_render::view::View;
 
 const HAS_COLORS: u32 = 1u;
 const HAS_MOTION: u32 = 2u;
@@ -57,11 +56,11 @@ struct Key {
     at: f32,
 }
 
-@group(#{PARTICLE_GROUP}) @binding(0) var<uniform> view: View;
-@group(#{PARTICLE_GROUP}) @binding(1) var<storage> records: array<vec4<u32>>;
-@group(#{PARTICLE_GROUP}) @binding(2) var<storage> table: Table;
-@group(#{PARTICLE_GROUP}) @binding(3) var<storage> styles: array<Style>;
-@group(#{PARTICLE_GROUP}) @binding(4) var<storage> keys: array<Key>;
+@group(constants::PARTICLE_GROUP) @binding(0) var<uniform> view: View;
+@group(constants::PARTICLE_GROUP) @binding(1) var<storage> records: array<vec4<u32>>;
+@group(constants::PARTICLE_GROUP) @binding(2) var<storage> table: Table;
+@group(constants::PARTICLE_GROUP) @binding(3) var<storage> styles: array<Style>;
+@group(constants::PARTICLE_GROUP) @binding(4) var<storage> keys: array<Key>;
 
 fn cloud_of(instance: u32) -> Cloud {
     var first = 0u;

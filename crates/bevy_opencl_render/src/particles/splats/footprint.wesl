@@ -1,8 +1,7 @@
 // Where a particle lands on the screen and how much light each pixel gets. Splats and quads both
 // ask here, which is why there is no seam between them.
-#define_import_path bevy_opencl::footprint
 
-#import bevy_opencl::records::{IS_ROUND, ROUND_MEAN, TINY, cloud_of, color_of, glow_at, particle_at, styles, view, width_of}
+import package::particles::records::{IS_ROUND, ROUND_MEAN, TINY, cloud_of, color_of, glow_at, particle_at, styles, view, width_of};
 
 // A little under the largest value of an HDR target.
 const MAX_LIGHT: f32 = 60000.0;
