@@ -15,12 +15,29 @@ pub(crate) const LAG: usize = SimClock::MOST_IN_FLIGHT as usize;
 
 /// The oldest first. Clones share what is still to arrive.
 #[derive(Clone, Default)]
-pub(crate) struct Lagged<T>(VecDeque<Arc<OnceLock<T>>>);
+pub(crate) struct Lagged<T>(VecDeque<Slot<T>>);
+
+/// It ends as `None` if the tally was lost with its frame.
+type Slot<T> = Arc<OnceLock<Option<T>>>;
+
+/// Where a step's tally goes. Dropping it says that none will come.
+pub(crate) struct Promise<T>(Slot<T>);
+
+impl<T> Promise<T> {
+    pub fn keep(self, tally: T) {
+        let _ = self.0.set(Some(tally));
+    }
+}
+
+impl<T> Drop for Promise<T> {
+    fn drop(&mut self) {
+        let _ = self.0.set(None);
+    }
+}
 
 impl<T: Clone + Default> Lagged<T> {
-    /// Where this step's tally goes when it arrives.
-    pub fn expect(&mut self) -> Arc<OnceLock<T>> {
-        self.0.push_back_mut(Arc::default()).clone()
+    pub fn expect(&mut self) -> Promise<T> {
+        Promise(self.0.push_back_mut(Arc::default()).clone())
     }
 
     /// The tally that the next step goes by, or `None` if it has not arrived.
@@ -28,21 +45,22 @@ impl<T: Clone + Default> Lagged<T> {
         if self.0.len() < LAG {
             return Some(T::default());
         }
-        // One that nothing else holds was lost with its frame.
-        let is_settled =
-            |it: &mut Arc<OnceLock<T>>| it.get().is_some() || Arc::get_mut(it).is_some();
-        Some(self.0.pop_front_if(is_settled)?.get().cloned().unwrap_or_default())
+        self.0.pop_front_if(|slot| slot.get().is_some()).as_ref().map(or_default)
     }
 
     pub fn arrived(&self) -> impl DoubleEndedIterator<Item = &T> {
-        self.0.iter().filter_map(|tally| tally.get())
+        self.0.iter().filter_map(|slot| slot.get()?.as_ref())
     }
+}
+
+fn or_default<T: Clone + Default>(slot: &Slot<T>) -> T {
+    slot.get().cloned().flatten().unwrap_or_default()
 }
 
 /// A snapshot's tallies were downloaded ahead of its arrays, so they have all arrived.
 impl<T: Clone + Default + Serialize> Serialize for Lagged<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.iter().map(|tally| tally.get().cloned().unwrap_or_default()))
+        serializer.collect_seq(self.0.iter().map(or_default))
     }
 }
 
@@ -52,6 +70,22 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Lagged<T> {
         if tallies.len() > LAG {
             return Err(serde::de::Error::invalid_length(tallies.len(), &"fewer tallies"));
         }
-        Ok(Self(tallies.into_iter().map(|tally| Arc::new(tally.into())).collect()))
+        Ok(Self(tallies.into_iter().map(|tally| Arc::new(Some(tally).into())).collect()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lost_tally_holds_up_neither_the_simulation_nor_a_snapshot_that_shares_it() {
+        let mut tallies = Lagged::<u32>::default();
+        let first = tallies.expect();
+        (1..LAG).for_each(|_| tallies.expect().keep(7));
+        let mut saved = tallies.clone();
+        assert_eq!(tallies.take(), None);
+        drop(first);
+        assert_eq!((tallies.take(), saved.take()), (Some(0), Some(0)));
     }
 }

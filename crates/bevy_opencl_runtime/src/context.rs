@@ -72,16 +72,14 @@ impl Context {
             .map_err(failed("clGetContextInfo"))?;
         let root = device.root().info().id() as isize;
         let is_on_parent = device.parent().is_some() && listed.to_vec_intptr() == [root];
+        let service_queue =
+            create_queue(&handle, if is_on_parent { device.root() } else { &device }, 0)?.into();
+        // Nothing may fail from here on: the thread would be joined with its channel still open.
         let (releases, released) = crossbeam_channel::unbounded();
         Ok(Self(Arc::new(Inner {
             releases,
             _releaser: Worker::spawn("OpenCL release", move || released.iter().for_each(drop))?,
-            service_queue: create_queue(
-                &handle,
-                if is_on_parent { device.root() } else { &device },
-                0,
-            )?
-            .into(),
+            service_queue,
             is_on_parent,
             images: ImageSupport::query(&handle, &device),
             handle,

@@ -119,7 +119,7 @@ fn while_devices_are_listed() {
             ClStatus::Unavailable(reason) => _ = app.expect_error(&[&reason.to_string()]),
             _ => assert_eq!(app.read(&count), [3]),
         }
-        drop(app);
+        drop((app, count));
         assert_all_released();
     });
 }

@@ -202,6 +202,11 @@ impl Player {
             (11.., Some(canvas)) => {
                 let size = Extent3d { width: rng.u32(1..64), height: rng.u32(1..64), ..default() };
                 world.resource_mut::<Assets<Image>>().get_mut(&canvas.0).unwrap().resize(size);
+                // Or Bevy gives a new camera the new size a frame ahead of the others, and fails.
+                world
+                    .query::<&mut Projection>()
+                    .iter_mut(world)
+                    .for_each(|mut it| it.set_changed());
             }
             _ => {}
         }

@@ -26,10 +26,12 @@ struct Plan {
     rounds: u64,
     frames: u64,
     switch_period: u64,
+    heap_slack: i64,
 }
 
 impl Plan {
-    const SHORT: Self = Self { seed: 1, rounds: 2, frames: 700, switch_period: 70 };
+    const SHORT: Self =
+        Self { seed: 1, rounds: 2, frames: 700, switch_period: 70, heap_slack: 4 * MIB };
 
     fn long() -> Self {
         Self {
@@ -37,6 +39,7 @@ impl Plan {
             rounds: 5,
             frames: setting("FRAMES", 100_000),
             switch_period: setting("SWITCH_PERIOD", 2000),
+            ..Self::SHORT
         }
     }
 }
@@ -78,7 +81,7 @@ fn soak(renderer: Renderer, plan: Plan) {
     println!("{results} results were checked, over {switches} switches and {losses} losses");
     assert!(results > plan.frames / 20);
     assert!(switches > 0 || plan.frames <= plan.switch_period);
-    assert_flat(&rests);
+    assert_flat(&rests, plan.heap_slack);
     drop(app);
     assert_all_released();
 }
@@ -99,13 +102,13 @@ fn rest(app: &mut App) -> Gauges {
 }
 
 /// The first round fills caches, so the later half is compared with the earlier.
-fn assert_flat(rests: &[Gauges]) {
+fn assert_flat(rests: &[Gauges], heap_slack: i64) {
     let (early, [.., last]) = rests.split_at(rests.len() / 2) else { panic!("too few rounds") };
     let check = |name: &str, slack: i64, gauge: &dyn Fn(&Gauges) -> i64| {
         let (before, after) = (early.iter().map(gauge).max().unwrap(), gauge(last));
         assert!(after <= before + slack, "{name} grew from {before} to {after}");
     };
-    check("the heap", 4 * MIB, &|it| it.heap);
+    check("the heap", heap_slack, &|it| it.heap);
     check("resident memory", 96 * MIB, &|it| it.resident);
     check("device memory", MIB / 2, &|it| it.device);
     for name in last.counts.keys() {
@@ -121,7 +124,8 @@ fn short_without_a_renderer() {
 
 #[test]
 fn short_with_a_renderer() {
-    with_spy(|| soak(Renderer::InStep, Plan { frames: 400, ..Plan::SHORT }));
+    // So short a game still meets new pipelines, and Bevy keeps their shaders.
+    with_spy(|| soak(Renderer::InStep, Plan { frames: 400, heap_slack: 10 * MIB, ..Plan::SHORT }));
 }
 
 #[test]

@@ -95,11 +95,11 @@ fn with_a_stalled_device(app: &mut App, canvas: &Canvas) {
 fn with_a_stalled_renderer(app: &mut App, canvas: &Canvas) {
     let steps = |app: &App| app.world().resource::<SimClock>().steps();
     let first = steps(app);
-    assert_bounded(app, 100, |app| {
+    assert_bounded(app, 150, |app| {
         app.main_mut().update();
         bevy_opencl::wait_for_device(app.world_mut());
     });
-    assert!(steps(app) - first >= 299, "the simulations waited for the renderer");
+    assert!(steps(app) - first >= 449, "the simulations waited for the renderer");
     for _ in 0..3 {
         app.step();
         shade(app, canvas);
@@ -111,7 +111,7 @@ fn with_a_stalled_renderer(app: &mut App, canvas: &Canvas) {
 fn memory_is_bounded_and_frames_are_whole() {
     with_spy(|| {
         let (mut app, canvas) = painted_game();
-        with_a_stalled_device(&mut app, &canvas);
         with_a_stalled_renderer(&mut app, &canvas);
+        with_a_stalled_device(&mut app, &canvas);
     });
 }

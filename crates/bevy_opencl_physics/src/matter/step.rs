@@ -167,7 +167,7 @@ impl Stepper<'_, '_> {
             if tally.crowded > 0 {
                 warn_once!("some matter is packed too tightly; see `MatterSimulation::crowded`");
             }
-            pending.get_or_init(|| Tally { crowded: tally.crowded.div_ceil(rounds), ..tally });
+            pending.keep(Tally { crowded: tally.crowded.div_ceil(rounds), ..tally });
         };
         let words = tables.tally.slice(..WORDS_BEFORE_REMOVED + simulation.slots.len())?;
         Ok(queue.enqueue(ClCommand::read(words, deliver))?)

@@ -68,7 +68,7 @@ pub(super) fn step(
     let Some(plan) = stepper.plan(&earlier, !others.is_empty())? else { return Ok(()) };
     let simulation = &mut *stepper.simulation;
     if let Some(latest) = simulation.latest().filter(|_| simulation.is_at_rest()).cloned() {
-        let _ = simulation.tallies.expect().set(Tally { step: simulation.steps, ..latest });
+        simulation.tallies.expect().keep(Tally { step: simulation.steps, ..latest });
     } else {
         stepper.find_contacts(&plan)?;
         stepper.solve(&plan)?;
@@ -304,7 +304,7 @@ impl Stepper<'_, '_> {
             let stirring = awake + words[2];
             let tally = Tally { step, pairs, capacity, crowded, stirring, awake, killed };
             let (faults, broken) = (tally.faults(), set_bits(&words[before_joints..]));
-            let _ = pending.set(tally);
+            pending.keep(tally);
             move |world: &mut World| {
                 faults.for_each(|fault| world.resource_mut::<ClQueue>().report(None, fault));
                 mark_broken(world, &broken, (epoch, step));

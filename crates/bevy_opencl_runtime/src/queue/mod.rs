@@ -106,6 +106,11 @@ impl Queue {
         let (pinned, context) = (PinnedPool::default(), Arc::<OnceLock<_>>::default());
         let shelf = Shelf::default();
         let (pool, programs, outcome) = (pinned.clone(), shelf.clone(), context.clone());
+        // This one first: if the other cannot start, its channel closes and it ends.
+        let completer = Worker::spawn("OpenCL complete", move || {
+            SERVED.set(Some(id));
+            completion::serve(id, &running);
+        })?;
         let submitter = Worker::spawn("OpenCL submit", move || {
             SERVED.set(Some(id));
             let opened = crate::threads::isolate(open).flatten();
@@ -114,10 +119,6 @@ impl Queue {
             let opened = submitter.as_ref().map(|submitter| submitter.context.clone());
             let _ = outcome.set(opened.map_err(Clone::clone));
             submission::serve(submitter, &woken, &waiting, &enqueued);
-        })?;
-        let completer = Worker::spawn("OpenCL complete", move || {
-            SERVED.set(Some(id));
-            completion::serve(id, &running);
         })?;
         let reports = crossbeam_channel::unbounded();
         Ok(Self {
