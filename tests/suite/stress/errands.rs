@@ -46,16 +46,18 @@ impl Errands {
     /// Runs them on the default queue and on the side queue. Returns whether all answers came,
     /// and were right.
     pub fn run(&self, app: &mut App) -> bool {
-        let (recipient, mut expected) = (app.spawn(()), Vec::new());
+        // Each queue's results come in order, but one queue's can overtake the other's.
+        let (recipients, mut expected) = ([(); 2].map(|()| app.spawn(())), Vec::new());
         let shared = ClBuffer::from_vec(vec![1_u32; 1026]);
         let mut queue = app.queue();
-        self.enqueue(&mut queue, &shared, recipient, &mut expected).unwrap();
+        self.enqueue(&mut queue, &shared, recipients[0], &mut expected).unwrap();
         // It waits for the first, since they share a buffer.
-        self.enqueue(&mut queue.on(&self.side), &shared, recipient, &mut expected).unwrap();
+        self.enqueue(&mut queue.on(&self.side), &shared, recipients[1], &mut expected).unwrap();
         app.steps(2);
         app.step_until(|app| *app.world().resource::<ClStatus>() != ClStatus::Recovering);
         app.steps(2);
-        let results = self.results.take().into_iter().filter(|it| it.entity == recipient);
+        let all = self.results.take();
+        let results = recipients.iter().flat_map(|own| all.iter().filter(|it| it.entity == *own));
         Vec::from_iter(results.map(|it| it.slice::<u8>().unwrap().to_vec())) == expected
     }
 
