@@ -309,7 +309,7 @@ fn a_bad_collider_is_named_and_the_others_still_act() {
     let sliver = lab.app.world_mut().add_asset::<Mesh>(triangle_soup(vec![Vec3::X; 3]));
     for (collider, scale, word) in [
         (SimCollider::from(Sphere::new(-1.0)), 1.0, "size"),
-        (Sphere::new(1.0).into(), f32::NAN, "`Transform`"),
+        (Sphere::new(1.0).into(), f32::NAN, "`Transform.scale`"),
         (sliver.into(), 1.0, "triangles"),
     ] {
         let entity = lab.app.spawn((collider, Transform::from_scale(Vec3::splat(scale))));

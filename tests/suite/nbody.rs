@@ -2,7 +2,7 @@
 
 use std::{f32::consts::TAU, time::Duration};
 
-use bevy::{math::DVec3, prelude::*, time::TimeUpdateStrategy};
+use bevy::{ecs::entity_disabling::Disabled, math::DVec3, prelude::*, time::TimeUpdateStrategy};
 use bevy_opencl::{physics::NBodyState, prelude::*, render::Rasterizer};
 use harness::{FRAME, Stepping};
 
@@ -269,6 +269,12 @@ fn a_lost_device_empties_the_system_and_a_reading_brings_it_back() {
     assert_eq!((sky.after(1).bodies, sky.system().count()), (Vec::new(), 0));
     sky.system().restore(&saved);
     assert_eq!(sky.after(3), expected);
+
+    sky.app.world_mut().entity_mut(sky.entity).insert(Disabled);
+    lose_device(&mut sky.app);
+    sky.app.world_mut().entity_mut(sky.entity).remove::<Disabled>();
+    sky.app.settle().unwrap();
+    assert_eq!(sky.after(1).bodies, []);
 }
 
 #[test]

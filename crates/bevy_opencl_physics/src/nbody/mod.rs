@@ -7,7 +7,7 @@ mod program;
 mod settings;
 mod step;
 
-use bevy::prelude::*;
+use bevy::{ecs::entity_disabling::Disabled, prelude::*};
 use bevy_opencl_ecs::ClDeviceLost;
 pub use bodies::{NBody, NBodyData, NBodyState, PointMass};
 pub(crate) use program::Kernels;
@@ -28,7 +28,7 @@ pub(crate) fn plugin(app: &mut App) {
     app.add_plugins(draw::plugin);
 }
 
-fn empty_if_reset(lost: On<ClDeviceLost>, systems: Query<&mut NBody>) {
+fn empty_if_reset(lost: On<ClDeviceLost>, systems: Query<&mut NBody, Allow<Disabled>>) {
     for mut system in systems {
         if system.store.rows.iter().any(|rows| lost.was_reset(rows.buffer())) {
             system.forget_stored();
